@@ -1,0 +1,44 @@
+package userfile_test
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/acpdrive/acpdrive/internal/userfile"
+)
+
+func TestEveryWayOfSavingGivesTheSameLines(t *testing.T) {
+	for name, saved := range map[string]string{
+		"clean":            "é\n\nb\n",
+		"no final newline": "é\n\nb",
+		"CRLF":             "é\r\n\r\nb\r\n",
+		"spaces":           " é \n \t\nb\n\n\n",
+		"BOM":              "\ufeffé\n\nb\n",
+		"UTF-16LE":         "\xff\xfe\xe9\x00\n\x00\n\x00b\x00",
+		"UTF-16BE":         "\xfe\xff\x00\xe9\x00\n\x00\n\x00b",
+	} {
+		text, err := userfile.Text([]byte(saved))
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if diff := cmp.Diff(map[int]string{1: "é", 3: "b"}, maps.Collect(userfile.Lines(text))); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestOtherEncodingsAreRefusedWithFileAndLine(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "latin1")
+	if err := os.WriteFile(path, []byte("a\ncaf\xe9 noir\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err := userfile.Read(path)
+	if err == nil || !strings.Contains(err.Error(), path+": line 2: ") || !strings.Contains(err.Error(), "UTF-8") {
+		t.Errorf("got %v", err)
+	}
+}
