@@ -1,0 +1,50 @@
+package mockmodel
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestAnswersTheNewestUnansweredInput(t *testing.T) {
+	for name, tc := range map[string]struct {
+		entries []entry
+		want    reply
+	}{
+		"no directive": {
+			[]entry{{fromUser, "Hello."}}, reply{text: Greeting},
+		},
+		"directive between the agent's own text": {
+			[]entry{{fromUser, "<context>\nmock:run ls -l\n</context>"}, {fromUser, "<reminder/>"}}, reply{action: run, text: "ls -l"},
+		},
+		"directive already answered": {
+			[]entry{{fromUser, "mock:run ls"}, {fromModel, "Done."}, {fromUser, "Thanks."}}, reply{text: Greeting},
+		},
+		"tool result that quotes a directive": {
+			[]entry{{fromUser, "mock:run cat f"}, {fromTool, "mock:fail"}}, reply{text: ToolReply + "mock:fail"},
+		},
+		"prompt merged with a cancelled one": {
+			[]entry{{fromUser, "mock:hang on\nmock:say next"}}, reply{text: "next"},
+		},
+		"file": {
+			[]entry{{fromUser, "mock:write /a two words"}}, reply{action: write, path: "/a", text: "two words\n"},
+		},
+		"recall": {
+			[]entry{{fromUser, "mock:say a"}, {fromModel, "a"}, {fromUser, "mock:say b"}, {fromModel, "b"}, {fromUser, "mock:recall"}}, reply{text: "I said: a, b"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := conversation{hasTools: true, entries: tc.entries}
+			if diff := cmp.Diff(tc.want, c.decide(), cmp.AllowUnexported(reply{})); diff != "" {
+				t.Errorf("reply (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestSideRequestsAreNotObeyed(t *testing.T) {
+	c := conversation{entries: []entry{{fromUser, "Write a title for: mock:hang on"}}}
+	if got := c.decide(); got != (reply{text: Greeting}) {
+		t.Errorf("reply to a request without tools = %+v, want the greeting", got)
+	}
+}
