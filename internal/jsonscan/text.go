@@ -1,0 +1,180 @@
+package jsonscan
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+const (
+	ones  = 0x0101010101010101
+	highs = 0x8080808080808080
+)
+
+// stops sets the high bit of the lowest byte of w that is a quote, a
+// backslash or a control character. Bits above that one mean nothing.
+func stops(w uint64) uint64 {
+	// Flipping bit 1 moves the quote to 0x20, next to the control characters.
+	return (((w ^ ones*0x02) - ones*0x21) | ((w ^ ones*'\\') - ones)) &^ w & highs
+}
+
+// plainPrefix counts the leading bytes of b that are ASCII and stand for
+// themselves in a string.
+func plainPrefix(b []byte) int {
+	i := 0
+	for ; len(b)-i >= 8; i += 8 {
+		w := binary.LittleEndian.Uint64(b[i:])
+		if m := stops(w) | w&highs; m != 0 {
+			return i + bits.TrailingZeros64(m)/8
+		}
+	}
+	for i < len(b) && isPlain(b[i]) {
+		i++
+	}
+	return i
+}
+
+func isPlain(c byte) bool { return c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\' }
+
+// Text is a string that has been validated and not yet decoded. It aliases
+// the input.
+type Text struct {
+	raw     []byte // between the quotes
+	escaped bool
+	wide    bool // may hold bytes beyond ASCII
+}
+
+// Text consumes the next value if it is a string.
+func (s *Scanner) Text() (Text, bool) {
+	if s.Peek() != '"' {
+		return Text{}, false
+	}
+	var (
+		d       = s.data
+		start   = s.pos + 1
+		seen    uint64
+		escaped bool
+	)
+	for i := start; i < len(d); {
+		for len(d)-i > 8 {
+			w := binary.LittleEndian.Uint64(d[i : i+8])
+			seen |= w
+			if m := stops(w); m != 0 {
+				i += bits.TrailingZeros64(m) / 8
+				break
+			}
+			i += 8
+		}
+		switch c := d[i]; {
+		case c == '"':
+			s.pos = i + 1
+			return Text{raw: d[start:i:i], escaped: escaped, wide: seen&highs != 0}, true
+		case c == '\\':
+			escaped = true
+			if i+1 < len(d) && unescaped[d[i+1]] != 0 {
+				i += 2
+			} else if hexEscape(d[i:]) >= 0 {
+				i += 6
+			} else {
+				s.fail(i, "a valid escape")
+				return Text{}, false
+			}
+		case c < ' ':
+			s.fail(i, "no control character in a string")
+			return Text{}, false
+		default:
+			seen |= uint64(c)
+			i++
+		}
+	}
+	s.fail(len(d), "a closing quote")
+	return Text{}, false
+}
+
+var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
+// hexEscape decodes the \uXXXX at the start of b, or returns -1.
+func hexEscape(b []byte) rune {
+	if len(b) < 6 || b[0] != '\\' || b[1] != 'u' {
+		return -1
+	}
+	var r rune
+	for _, c := range b[2:6] {
+		switch {
+		case c-'0' <= 9:
+			r = r<<4 | rune(c-'0')
+		case (c|0x20)-'a' <= 5:
+			r = r<<4 | rune((c|0x20)-'a'+10)
+		default:
+			return -1
+		}
+	}
+	return r
+}
+
+// Len returns the length of t as it is written, which bounds its decoded
+// length unless it holds invalid UTF-8.
+func (t Text) Len() int { return len(t.raw) }
+
+func (t Text) verbatim() bool { return !t.escaped && (!t.wide || utf8.Valid(t.raw)) }
+
+// Bytes decodes t. The result aliases the input when there is nothing to
+// change.
+func (t Text) Bytes() []byte {
+	if t.verbatim() {
+		return t.raw
+	}
+	return []byte(t.String())
+}
+
+// String decodes t into memory of its own, in one copy.
+func (t Text) String() string {
+	if t.verbatim() {
+		return string(t.raw)
+	}
+	var b strings.Builder
+	b.Grow(len(t.raw))
+	t.AppendTo(&b)
+	return b.String()
+}
+
+// AppendTo decodes t onto the end of b.
+func (t Text) AppendTo(b *strings.Builder) {
+	raw := t.raw
+	if t.wide {
+		raw = ValidUTF8(raw)
+	}
+	for t.escaped {
+		i := bytes.IndexByte(raw, '\\')
+		if i < 0 {
+			break
+		}
+		b.Write(raw[:i])
+		if c := unescaped[raw[i+1]]; c != 0 {
+			b.WriteByte(c)
+			raw = raw[i+2:]
+			continue
+		}
+		r := hexEscape(raw[i:])
+		raw = raw[i+6:]
+		if utf16.IsSurrogate(r) {
+			if r = utf16.DecodeRune(r, hexEscape(raw)); r != utf8.RuneError {
+				raw = raw[6:]
+			}
+		}
+		b.WriteRune(r)
+	}
+	b.Write(raw)
+}
+
+// ValidUTF8 returns b itself if it is valid UTF-8, and otherwise a copy with
+// U+FFFD for each invalid byte.
+func ValidUTF8(b []byte) []byte {
+	if utf8.Valid(b) {
+		return b
+	}
+	return bytes.Map(func(r rune) rune { return r }, b)
+}
