@@ -1,0 +1,144 @@
+package teardown
+
+import (
+	"encoding/binary"
+	"errors"
+	"os"
+	"reflect"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// linuxChild waits on a pidfd in Go's poller, so it needs no thread. Where
+// there are no pidfds (before Linux 5.4, and in some sandboxes) it takes one.
+type linuxChild struct {
+	id   identity
+	fd   int      // the pidfd, or -1
+	file *os.File // owns fd
+}
+
+func (k linuxKernel) spawn(l launch) (child, error) {
+	c := &linuxChild{fd: -1}
+	if l.attr.PidFD = nil; k.pidfds() {
+		l.attr.PidFD = &c.fd
+	}
+	pid, err := forkExec(l)
+	if err != nil {
+		return nil, err
+	}
+	c.id.PID = pid
+	if c.fd >= 0 {
+		_ = unix.SetNonblock(c.fd, true) // awaitExit can do without the poller
+		c.file = os.NewFile(uintptr(c.fd), "pidfd")
+		c.id.Unique = pidfsInode(c.fd)
+	}
+	// A start time of 0 only costs speed: no process is then too old to scan.
+	if info, err := k.inspect(pid); err == nil {
+		if _, _, err := c.peek(); err == nil {
+			c.id.Start = info.start
+		}
+	}
+	return c, nil
+}
+
+func (c *linuxChild) identity() identity { return c.id }
+
+func (c *linuxChild) waitid(options int) (info unix.Siginfo, err error) {
+	kind, id := unix.P_PIDFD, c.fd
+	if c.fd < 0 {
+		kind, id = unix.P_PID, c.id.PID
+	}
+	err = retryEINTR(func() error {
+		return unix.Waitid(kind, id, &info, unix.WEXITED|unix.WNOWAIT|options, nil)
+	})
+	return info, err
+}
+
+func (c *linuxChild) awaitExit() {
+	if c.file == nil {
+		_, _ = c.waitid(0) // an error, too, means that it has exited
+		return
+	}
+	if conn, err := c.file.SyscallConn(); err == nil {
+		_ = conn.Read(func(fd uintptr) bool { return pidfdExited(int(fd)) })
+	}
+	// This loops only if the poller refused the pidfd, or while a debugger
+	// keeps the exit from us.
+	for {
+		if info, err := c.waitid(unix.WNOHANG); err != nil || info.Signo != 0 {
+			return
+		}
+		time.Sleep(lastPoll)
+	}
+}
+
+func (c *linuxChild) peek() (ExitStatus, bool, error) {
+	info, err := c.waitid(unix.WNOHANG)
+	if err != nil {
+		return c.stolenStatus(), false, err
+	}
+	if info.Signo == 0 {
+		return unknownExit, false, nil
+	}
+	const cldExited = 1
+	_, status := childFields(&info)
+	if info.Code == cldExited {
+		return ExitStatus{Code: status}, true, nil
+	}
+	return killedBy(syscall.Signal(status)), true, nil
+}
+
+// stolenStatus recovers the status of a child that something else in the host
+// has reaped. Linux keeps it since 6.15, from a moment after the reap begins.
+func (c *linuxChild) stolenStatus() ExitStatus {
+	for range 100 {
+		info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
+		if unix.IoctlPidfdInfo(c.fd, &info) != nil {
+			break
+		}
+		if info.Mask&unix.PIDFD_INFO_EXIT != 0 {
+			return exitStatus(unix.WaitStatus(info.Exit_code))
+		}
+		time.Sleep(firstPoll)
+	}
+	return unknownExit
+}
+
+// childFields returns si_pid and si_status. They lie in a union that x/sys
+// declares as a blank last field, which reflection can read.
+func childFields(info *unix.Siginfo) (pid, status int) {
+	v := reflect.ValueOf(info).Elem()
+	union := v.Field(v.NumField() - 1)
+	var b [12]byte
+	for i := range b {
+		b[i] = byte(union.Index(i).Uint())
+	}
+	return int(binary.NativeEndian.Uint32(b[0:])), int(binary.NativeEndian.Uint32(b[8:]))
+}
+
+func (c *linuxChild) wait4() (ExitStatus, bool, error) { return wait4(c.id.PID) }
+
+func (c *linuxChild) signalGroup(s sig) error {
+	if c.fd >= 0 {
+		err := unix.PidfdSendSignal(c.fd, s.number(), nil, unix.PIDFD_SIGNAL_PROCESS_GROUP)
+		if !errors.Is(err, unix.EINVAL) { // the flag came with Linux 6.9
+			return err
+		}
+	}
+	return unix.Kill(-c.id.PID, s.number())
+}
+
+func (c *linuxChild) signal(s sig) error {
+	if c.fd >= 0 {
+		return unix.PidfdSendSignal(c.fd, s.number(), nil, 0)
+	}
+	return unix.Kill(c.id.PID, s.number())
+}
+
+func (c *linuxChild) close() {
+	if c.file != nil {
+		c.file.Close()
+	}
+}

@@ -1,0 +1,114 @@
+package teardown
+
+import (
+	"errors"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// havePidfds reports whether pidfds can be opened, signalled and waited on.
+func havePidfds() bool {
+	fd, err := unix.PidfdOpen(os.Getpid(), 0)
+	if err != nil {
+		// A shortage says nothing about the kernel, and will pass.
+		return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM)
+	}
+	defer unix.Close(fd)
+	err = unix.Waitid(unix.P_PIDFD, fd, nil, unix.WEXITED|unix.WNOHANG, nil)
+	return errors.Is(err, unix.ECHILD) && unix.PidfdSendSignal(fd, 0, nil, 0) == nil
+}
+
+// linuxHandle is a pidfd. Without one it checks the start time before each
+// signal, which leaves a small window.
+type linuxHandle struct {
+	kernel linuxKernel
+	id     identity
+
+	mu     sync.Mutex
+	fd     int // or -1
+	closed bool
+}
+
+func (k linuxKernel) open(pid int) (handle, error) {
+	h := &linuxHandle{kernel: k, id: identity{PID: pid}, fd: -1}
+	if k.pidfds() {
+		fd, err := unix.PidfdOpen(pid, 0)
+		if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT) {
+			err = unix.ESRCH // the number is now a thread's, or only a group's
+		}
+		if err != nil {
+			return nil, os.NewSyscallError("pidfd_open", err)
+		}
+		h.fd, h.id.Unique = fd, pidfsInode(fd)
+	}
+	info, err := k.inspect(pid)
+	if err != nil {
+		h.close()
+		return nil, err
+	}
+	h.id.Start = info.start
+	return h, nil
+}
+
+// pidfsInode returns the number that Linux 6.9 and later give to no other
+// process, or 0.
+func pidfsInode(pidfd int) uint64 {
+	var fs unix.Statfs_t
+	var st unix.Stat_t
+	if unix.Fstatfs(pidfd, &fs) != nil || fs.Type != unix.PID_FS_MAGIC || unix.Fstat(pidfd, &st) != nil {
+		return 0
+	}
+	return st.Ino
+}
+
+// pidfdExited reports whether all threads of the process have exited.
+func pidfdExited(pidfd int) bool {
+	fds := []unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}
+	err := retryEINTR(func() error {
+		_, err := unix.Poll(fds, 0)
+		return err
+	})
+	return err == nil && fds[0].Revents != 0
+}
+
+func (h *linuxHandle) identity() identity { return h.id }
+
+func (h *linuxHandle) signal(s sig) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case h.exited():
+		return unix.ESRCH
+	case h.fd >= 0:
+		return unix.PidfdSendSignal(h.fd, s.number(), nil, 0)
+	}
+	return unix.Kill(h.id.PID, s.number())
+}
+
+func (h *linuxHandle) gone() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.exited()
+}
+
+func (h *linuxHandle) exited() bool {
+	switch {
+	case h.closed:
+		return true
+	case h.fd >= 0:
+		return pidfdExited(h.fd)
+	}
+	info, err := h.kernel.inspect(h.id.PID)
+	return err != nil || info.dead || info.start != h.id.Start
+}
+
+func (h *linuxHandle) close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.closed && h.fd >= 0 {
+		unix.Close(h.fd)
+	}
+	h.closed = true
+}

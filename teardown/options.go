@@ -1,0 +1,77 @@
+package teardown
+
+import (
+	"log/slog"
+	"time"
+)
+
+// Options tune a teardown. The zero value, like a nil *Options, is safe.
+type Options struct {
+	// ExitGrace is how long the leader has to exit after Command.Hangup.
+	// Zero means 3 s; negative means no wait.
+	ExitGrace time.Duration
+
+	// TermGrace is how long the tree has between TERM and KILL. Zero means
+	// 5 s; negative means no wait.
+	TermGrace time.Duration
+
+	// KillWait is how long to wait after KILL before reporting what remains.
+	// Zero or negative means 5 s.
+	KillWait time.Duration
+
+	// KeepSurvivors turns the sweep off, so that daemons stay. The leader's
+	// group is still signalled while the leader lives.
+	KeepSurvivors bool
+
+	// Keeper puts a keeper between the host and the leader: the host's own
+	// binary, which must call [KeeperMain]. Windows needs none and ignores it.
+	Keeper bool
+
+	// KeeperPath names a binary that calls [KeeperMain], such as
+	// acpdrive-keeper, to run in place of the host's. It implies Keeper.
+	KeeperPath string
+
+	// StateDir is the folder for receipts, by which a tree is found after its
+	// host and keeper have both died. Empty writes none.
+	StateDir string
+
+	// Logger gets a warning for each KILL and for all that could not be
+	// ended. Nil is silent.
+	Logger *slog.Logger
+
+	// OnSignal is told of each signal after it was sent, by a keeper too. For
+	// one Process the calls come one at a time, in order, under no lock, and
+	// before Done closes. Teardown waits for it, so it must not wait for Stop.
+	OnSignal func(Signal)
+}
+
+// withDefaults returns a copy in which no wait is zero and Logger is not nil.
+func (o *Options) withDefaults() Options {
+	var c Options
+	if o != nil {
+		c = *o
+	}
+	if c.ExitGrace == 0 {
+		c.ExitGrace = 3 * time.Second
+	}
+	if c.TermGrace == 0 {
+		c.TermGrace = 5 * time.Second
+	}
+	if c.KillWait <= 0 {
+		c.KillWait = 5 * time.Second
+	}
+	if c.Logger == nil {
+		c.Logger = slog.New(slog.DiscardHandler)
+	}
+	return c
+}
+
+// announce passes on a signal that was sent.
+func (o *Options) announce(s Signal) {
+	if s.Name == string(sigKill) {
+		o.Logger.Warn("process did not exit; sent KILL", "pid", s.PID, "group", s.Group)
+	}
+	if o.OnSignal != nil {
+		o.OnSignal(s)
+	}
+}

@@ -1,0 +1,128 @@
+//go:build linux || darwin
+
+package teardown
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// forkExec starts l as the leader of a new session. It avoids os.Process, whose
+// Wait would be a second reaper.
+func forkExec(l launch) (pid int, err error) {
+	// With Setpgid in place of Setsid, one process that reads the terminal
+	// would stop the whole group; the two together give EPERM.
+	l.attr.Setsid, l.attr.Setpgid, l.attr.Foreground = true, false, false
+	attr := &syscall.ProcAttr{Dir: l.dir, Env: l.env, Sys: l.attr}
+	var null *os.File
+	for i, f := range l.files {
+		if f == nil && null == nil {
+			if null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
+				return 0, explain(err)
+			}
+			defer null.Close()
+		}
+		if f == nil {
+			f = null
+		}
+		fd := f.Fd()
+		if fd == ^uintptr(0) {
+			return 0, fmt.Errorf("a file for the child (number %d): %w", i, os.ErrClosed)
+		}
+		attr.Files = append(attr.Files, fd)
+	}
+	defer runtime.KeepAlive(l.files)
+	// A program that was just written stays busy for as long as a child that
+	// another goroutine forked holds the writer's descriptor.
+	for pause := time.Millisecond; ; pause *= 2 {
+		pid, err = syscall.ForkExec(l.path, l.argv, attr)
+		if !errors.Is(err, syscall.ETXTBSY) || pause > 500*time.Millisecond {
+			return pid, explainExec(l, err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// explainExec words the failure to run a program that was found.
+func explainExec(l launch, err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOENT):
+		return fmt.Errorf("its interpreter or loader is missing (see its #! line, which must not end in CR): %w", err)
+	case errors.Is(err, syscall.ENOEXEC):
+		return fmt.Errorf("not executable on this machine, or a script with no #! line: %w", err)
+	case errors.Is(err, syscall.EACCES) && l.dir != "" && unix.Access(l.dir, unix.X_OK) != nil:
+		return fmt.Errorf("working directory %q: %w", l.dir, err)
+	case errors.Is(err, syscall.EACCES):
+		return fmt.Errorf("not executable: %w", err)
+	}
+	return explain(err)
+}
+
+// explain names the limit behind err, if there is one.
+func explain(err error) error {
+	switch {
+	case errors.Is(err, syscall.EMFILE):
+		return fmt.Errorf("descriptor limit reached (RLIMIT_NOFILE, ulimit -n, is %s): %w", rlimit(unix.RLIMIT_NOFILE), cause(err))
+	case errors.Is(err, syscall.ENFILE):
+		return fmt.Errorf("the system's descriptor limit (fs.file-max, kern.maxfiles) is reached: %w", cause(err))
+	case errors.Is(err, syscall.EAGAIN):
+		return fmt.Errorf("process limit reached (RLIMIT_NPROC, ulimit -u, is %s; a cgroup's pids.max and the kernel's limits count too): %w", rlimit(unix.RLIMIT_NPROC), err)
+	}
+	return err
+}
+
+func rlimit(resource int) string {
+	var limit unix.Rlimit
+	if unix.Getrlimit(resource, &limit) != nil {
+		return "unknown"
+	}
+	if limit.Cur >= 1<<62 {
+		return "unlimited"
+	}
+	return fmt.Sprint(limit.Cur)
+}
+
+func (s sig) number() syscall.Signal { return unix.SignalNum(string(s)) }
+
+// wait4 is Wait4(pid, WNOHANG).
+func wait4(pid int) (status ExitStatus, reaped bool, err error) {
+	var ws unix.WaitStatus
+	var got int
+	err = retryEINTR(func() (err error) {
+		got, err = unix.Wait4(pid, &ws, unix.WNOHANG, nil)
+		return err
+	})
+	if err != nil || got == 0 {
+		return unknownExit, false, err
+	}
+	return exitStatus(ws), true, nil
+}
+
+func exitStatus(ws unix.WaitStatus) ExitStatus {
+	if ws.Signaled() {
+		return killedBy(ws.Signal())
+	}
+	return ExitStatus{Code: ws.ExitStatus()}
+}
+
+func killedBy(s syscall.Signal) ExitStatus {
+	name := unix.SignalName(s)
+	if name == "" {
+		name = fmt.Sprintf("signal %d", int(s))
+	}
+	return ExitStatus{Code: -1, Signal: name}
+}
+
+func retryEINTR(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, syscall.EINTR) {
+			return err
+		}
+	}
+}
