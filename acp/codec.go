@@ -1,0 +1,214 @@
+package acp
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A codec is the plan for one Go type's JSON, worked out once from its struct
+// tags. A field is required unless its json tag says omitzero. An optional
+// field is lenient: malformed, it counts as absent, and a list of it drops
+// malformed items. The acp tag makes the exceptions:
+//
+//	strict    optional, but an error if malformed
+//	lenient   required, but empty if malformed
+//	nullable  required, but empty if null
+//	keepnull  raw JSON in which null differs from absent
+//	signed    an integer that may be negative
+//	tag       the string that says which variant this struct is
+//	for=a|b   only in the variants with these tags
+//	name=n    the key, when another variant's field has it in its json tag
+//	extra     the map that takes all other members
+type codec struct {
+	form form
+	typ  reflect.Type
+	elem *codec // of a pointer, list, map or patch
+
+	union *union // of an interface, or of one of its variants
+	head  string // a variant's opening brace and tag
+
+	fields []field
+	tag    *field
+	extra  int // the field's index, or -1
+}
+
+type form uint8
+
+const (
+	formForeign form = iota // left to encoding/json
+	formString
+	formBool
+	formInt
+	formFloat
+	formRaw
+	formPointer
+	formList
+	formMap
+	formPatch
+	formStruct
+	formUnion
+	formUnknown // a union's Unknown variant
+	formChoices // SessionConfigSelectOptions
+)
+
+type field struct {
+	name     string
+	prefix   string // the quoted name and a colon
+	index    int
+	codec    *codec
+	variants []string // nil for all
+	rules
+}
+
+type rules struct {
+	required, lenient, nullable, keepNull, signed bool
+}
+
+func (f *field) in(variant string) bool {
+	return f.variants == nil || slices.Contains(f.variants, variant)
+}
+
+var (
+	codecs  sync.Map // reflect.Type to *codec
+	rawType = reflect.TypeFor[json.RawMessage]()
+	ownPath = reflect.TypeFor[Error]().PkgPath()
+)
+
+func codecFor(t reflect.Type) *codec {
+	c, ok := codecs.Load(t)
+	if !ok {
+		c, _ = codecs.LoadOrStore(t, newCodec(t))
+	}
+	return c.(*codec)
+}
+
+// newCodec plans for this package's types, and for pointers, lists and maps
+// of them.
+func newCodec(t reflect.Type) *codec {
+	leaf := t
+	for leaf.Name() == "" && (leaf.Kind() == reflect.Pointer || leaf.Kind() == reflect.Slice || leaf.Kind() == reflect.Map) {
+		leaf = leaf.Elem()
+	}
+	if leaf.PkgPath() != ownPath {
+		return &codec{typ: t}
+	}
+	c := plan(t)
+	if c.form == formInt {
+		c.form = formForeign // no field's tag says whether it is signed
+	}
+	return c
+}
+
+func plan(t reflect.Type) *codec {
+	c := &codec{typ: t, extra: -1}
+	if t == rawType {
+		c.form = formRaw
+		return c
+	}
+	if t.PkgPath() != "" && t.PkgPath() != ownPath {
+		return c
+	}
+	switch t.Kind() {
+	case reflect.String:
+		c.form = formString
+	case reflect.Bool:
+		c.form = formBool
+	case reflect.Int64:
+		c.form = formInt
+	case reflect.Float64:
+		c.form = formFloat
+	case reflect.Pointer:
+		c.form, c.elem = formPointer, plan(t.Elem())
+	case reflect.Slice:
+		c.form, c.elem = formList, plan(t.Elem())
+	case reflect.Map:
+		if t.Key() == reflect.TypeFor[string]() {
+			c.form, c.elem = formMap, plan(t.Elem())
+		}
+	case reflect.Interface:
+		if c.union = unions[t]; c.union != nil {
+			c.form = formUnion
+		}
+	case reflect.Struct:
+		if t.PkgPath() == ownPath {
+			c.planStruct()
+		}
+	}
+	return c
+}
+
+func (c *codec) planStruct() {
+	var tag string
+	c.union, tag = unionOf(c.typ)
+	c.head = "{"
+	if tag != "" {
+		c.head = `{"` + c.union.key + `":"` + tag + `"`
+	}
+	if p, ok := reflect.New(c.typ).Interface().(patcher); ok {
+		_, value := p.parts()
+		c.form, c.elem = formPatch, codecFor(value.Type())
+		return
+	}
+	if _, ok := c.typ.FieldByName("Raw"); ok && c.union != nil {
+		c.form = formUnknown
+		return
+	}
+	if c.typ == reflect.TypeFor[SessionConfigSelectOptions]() {
+		c.form = formChoices
+		return
+	}
+	c.form = formStruct
+	for i := range c.typ.NumField() {
+		c.planField(i)
+	}
+}
+
+func (c *codec) planField(i int) {
+	sf := c.typ.Field(i)
+	name, omit, _ := strings.Cut(sf.Tag.Get("json"), ",")
+	f := field{name: name, index: i, codec: plan(sf.Type)}
+	f.required = omit == ""
+	f.lenient, f.nullable = !f.required, !f.required
+	for option := range strings.SplitSeq(sf.Tag.Get("acp"), ",") {
+		switch option, value, _ := strings.Cut(option, "="); option {
+		case "strict":
+			f.lenient = false
+		case "lenient":
+			f.lenient = true
+		case "nullable":
+			f.nullable = true
+		case "keepnull":
+			f.keepNull = true
+		case "signed":
+			f.signed = true
+		case "tag":
+			f.lenient = false
+			c.tag = &f
+		case "for":
+			f.variants = strings.Split(value, "|")
+		case "name":
+			f.name = value
+		case "extra":
+			c.extra = i
+			return
+		}
+	}
+	if f.keepNull || f.codec.form == formPatch {
+		f.nullable = false // null is a value of its own
+	}
+	f.prefix = `"` + f.name + `":`
+	c.fields = append(c.fields, f)
+}
+
+// field returns the place in c.fields of a variant's member, or -1.
+func (c *codec) field(key, variant string) int {
+	for i := range c.fields {
+		if f := &c.fields[i]; f.name == key && f.in(variant) {
+			return i
+		}
+	}
+	return -1
+}

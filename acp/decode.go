@@ -1,0 +1,342 @@
+package acp
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+
+	"github.com/acpdrive/acpdrive/internal/jsonscan"
+)
+
+// decodeWhole is decode, with bad syntax reported ahead of anything else.
+func (c *codec) decodeWhole(s *jsonscan.Scanner, v reflect.Value) error {
+	start := *s
+	err := c.decode(s, v, rules{})
+	if err != nil {
+		*s = start
+		s.Skip()
+	}
+	if s.Err() != nil {
+		return s.Err()
+	}
+	return err
+}
+
+// decode fills the zero value v from the next value. After an error, s is
+// somewhere inside that value. Syntax errors stay in s for the caller.
+func (c *codec) decode(s *jsonscan.Scanner, v reflect.Value, r rules) error {
+	switch c.form {
+	case formString:
+		text, ok := s.Text()
+		if !ok {
+			return mismatch(s, "a string")
+		}
+		v.SetString(text.String())
+	case formBool:
+		b, ok := s.Bool()
+		if !ok {
+			return mismatch(s, "a boolean")
+		}
+		v.SetBool(b)
+	case formInt:
+		n, err := decodeInt(s, r.signed)
+		v.SetInt(n)
+		return err
+	case formFloat:
+		text, ok := s.Number()
+		if !ok {
+			return mismatch(s, "a number")
+		}
+		f, err := strconv.ParseFloat(string(text), 64)
+		if err != nil {
+			return fmt.Errorf("%.40s is out of range", text)
+		}
+		v.SetFloat(f)
+	case formRaw:
+		v.SetBytes(copyRaw(s))
+	case formPointer:
+		if !r.required && s.Null() {
+			return nil
+		}
+		v.Set(reflect.New(c.elem.typ))
+		return c.elem.decode(s, v.Elem(), r)
+	case formList:
+		return c.decodeList(s, v, r)
+	case formMap:
+		return c.decodeMap(s, v)
+	case formPatch:
+		state, value := v.Addr().Interface().(patcher).parts()
+		if s.Null() {
+			*state = patchNull
+			return nil
+		}
+		*state = patchSet
+		return c.elem.decode(s, value, r)
+	case formStruct:
+		return c.decodeStruct(s, v)
+	case formUnion:
+		return c.union.decode(s, v)
+	case formUnknown:
+		return c.union.decodeUnknown(s, v)
+	case formChoices:
+		return decodeChoices(s, v)
+	case formForeign:
+		return json.Unmarshal(s.Raw(), v.Addr().Interface())
+	}
+	return nil
+}
+
+func mismatch(s *jsonscan.Scanner, want string) error {
+	got := "a number"
+	switch s.Peek() {
+	case '"':
+		got = "a string"
+	case '{':
+		got = "an object"
+	case '[':
+		got = "an array"
+	case 't', 'f':
+		got = "a boolean"
+	case 'n':
+		got = "null"
+	}
+	return errors.New("want " + want + ", got " + got)
+}
+
+func copyRaw(s *jsonscan.Scanner) json.RawMessage {
+	return bytes.Clone(jsonscan.ValidUTF8(s.Raw()))
+}
+
+// decodeInt takes 1.0 and 1e3 too, as JSON Schema does. The protocol's
+// unsigned integers run to 64 bits, where the largest mean "no limit"; those
+// become the largest int64.
+func decodeInt(s *jsonscan.Scanner, signed bool) (int64, error) {
+	text, ok := s.Number()
+	if !ok {
+		return 0, mismatch(s, "an integer")
+	}
+	n, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil {
+		switch f, _ := strconv.ParseFloat(string(text), 64); {
+		case f != math.Trunc(f):
+			return 0, fmt.Errorf("want an integer, got %.40s", text)
+		case math.Abs(f) < 1<<63:
+			n = int64(f)
+		case !signed && f > 0 && f <= 1<<64:
+			n = math.MaxInt64
+		default:
+			return 0, fmt.Errorf("%.40s is out of range", text)
+		}
+	}
+	if n < 0 && !signed {
+		return 0, fmt.Errorf("%d is negative", n)
+	}
+	return n, nil
+}
+
+func (c *codec) decodeList(s *jsonscan.Scanner, v reflect.Value, r rules) error {
+	if !s.Array() {
+		return mismatch(s, "an array")
+	}
+	for s.Item() {
+		n := v.Len()
+		v.Grow(1)
+		v.SetLen(n + 1)
+		start := *s
+		if err := c.elem.decode(s, v.Index(n), rules{}); err != nil {
+			if !r.lenient {
+				return fmt.Errorf("item %d: %w", n, err)
+			}
+			v.Index(n).SetZero()
+			v.SetLen(n)
+			*s = start
+			s.Skip()
+		}
+	}
+	if v.IsNil() {
+		v.Set(reflect.MakeSlice(c.typ, 0, 0))
+	}
+	return nil
+}
+
+func (c *codec) decodeMap(s *jsonscan.Scanner, v reflect.Value) error {
+	if !s.Object() {
+		return mismatch(s, "an object")
+	}
+	v.Set(reflect.MakeMap(c.typ))
+	for key, ok := s.Key(); ok; key, ok = s.Key() {
+		item := reflect.New(c.elem.typ).Elem()
+		if err := c.elem.decode(s, item, rules{}); err != nil {
+			return fmt.Errorf("%.40q: %w", key, err)
+		}
+		v.SetMapIndex(reflect.ValueOf(string(key)), item)
+	}
+	return nil
+}
+
+func (c *codec) decodeStruct(s *jsonscan.Scanner, v reflect.Value) error {
+	var variant string
+	if c.tag != nil {
+		// A malformed tag is reported below, as the field that it also is.
+		variant, _ = findTag(*s, c.tag.name)
+	}
+	if !s.Object() {
+		return mismatch(s, "an object")
+	}
+	var seen uint64
+	for key, ok := s.Key(); ok; key, ok = s.Key() {
+		i := c.field(string(key), variant)
+		switch {
+		case i >= 0:
+			f := &c.fields[i]
+			value := v.Field(f.index)
+			if seen&(1<<i) != 0 {
+				value.SetZero()
+			}
+			seen |= 1 << i
+			if err := f.decode(s, value); err != nil {
+				return fmt.Errorf("%s: %w", f.name, err)
+			}
+		case c.extra >= 0:
+			extra := v.Field(c.extra).Addr().Interface().(*map[string]json.RawMessage)
+			if *extra == nil {
+				*extra = map[string]json.RawMessage{}
+			}
+			(*extra)[string(key)] = copyRaw(s)
+		default:
+			s.Skip()
+		}
+	}
+	for i := range c.fields {
+		if f := &c.fields[i]; f.required && seen&(1<<i) == 0 && f.in(variant) {
+			return errors.New(f.name + " is missing")
+		}
+	}
+	return nil
+}
+
+func (f *field) decode(s *jsonscan.Scanner, v reflect.Value) error {
+	if f.nullable && s.Null() {
+		return nil
+	}
+	if f.name == "_meta" && s.Peek() != '{' && s.Peek() != 'n' {
+		s.Skip()
+		return nil
+	}
+	start := *s
+	err := f.codec.decode(s, v, f.rules)
+	if err != nil && f.lenient {
+		v.SetZero()
+		*s = start
+		s.Skip()
+		return nil
+	}
+	return err
+}
+
+// findTag looks ahead for the last member called key in the next object. The
+// tag is empty if there is none, or it is null.
+func findTag(s jsonscan.Scanner, key string) (tag string, err error) {
+	if !s.Object() {
+		return "", mismatch(&s, "an object")
+	}
+	for k, ok := s.Key(); ok; k, ok = s.Key() {
+		if string(k) != key {
+			s.Skip()
+			continue
+		}
+		text, ok := s.Text()
+		tag, err = text.String(), nil
+		if !ok && !s.Null() {
+			err = fmt.Errorf("%s: %w", key, mismatch(&s, "a string"))
+			s.Skip()
+		}
+	}
+	return tag, err
+}
+
+// tagOf looks ahead for the variant of the next value.
+func (u *union) tagOf(s jsonscan.Scanner) (string, error) {
+	if u.key != "" {
+		tag, err := findTag(s, u.key)
+		if err == nil && tag == "" && u.variants[""] == nil {
+			err = errors.New(u.key + " is missing")
+		}
+		return tag, err
+	}
+	if !s.Object() {
+		return "", mismatch(&s, "an object")
+	}
+	for key, ok := s.Key(); ok; key, ok = s.Key() {
+		if u.variants[string(key)] != nil && s.Peek() != 'n' {
+			return string(key), nil
+		}
+		s.Skip()
+	}
+	return "", nil
+}
+
+func (u *union) decode(s *jsonscan.Scanner, v reflect.Value) error {
+	start := *s
+	tag, err := u.tagOf(start)
+	if err == nil {
+		t := u.variants[tag]
+		if t == nil {
+			v.Set(reflect.ValueOf(u.unknown(tag, copyRaw(s))))
+			return nil
+		}
+		p := reflect.New(t)
+		if err = codecFor(t).decodeStruct(s, p.Elem()); err == nil {
+			v.Set(p)
+			return nil
+		}
+	}
+	if u != updateUnion {
+		return err
+	}
+	*s = start
+	v.Set(reflect.ValueOf(&UnknownUpdate{Kind: UpdateKind(tag), Raw: copyRaw(s), Err: err}))
+	return nil
+}
+
+// decodeUnknown fills an Unknown variant that the caller asked for by type.
+func (u *union) decodeUnknown(s *jsonscan.Scanner, v reflect.Value) error {
+	if u == updateUnion {
+		var update Update
+		ahead := *s
+		_ = u.decode(&ahead, reflect.ValueOf(&update).Elem()) // never fails for updates
+		if unknown, ok := update.(*UnknownUpdate); ok {
+			v.Set(reflect.ValueOf(*unknown))
+			*s = ahead
+			return nil
+		}
+	}
+	tag, err := u.tagOf(*s)
+	if err == nil {
+		v.Set(reflect.ValueOf(u.unknown(tag, copyRaw(s))).Elem())
+	}
+	return err
+}
+
+// decodeChoices tells groups from plain choices by the first item.
+func decodeChoices(s *jsonscan.Scanner, v reflect.Value) error {
+	choices := v.Addr().Interface().(*SessionConfigSelectOptions)
+	list := reflect.ValueOf(&choices.Ungrouped).Elem()
+	if ahead := *s; ahead.Array() && ahead.Item() && ahead.Object() {
+		for key, ok := ahead.Key(); ok; key, ok = ahead.Key() {
+			if string(key) == "options" {
+				list = reflect.ValueOf(&choices.Groups).Elem()
+			}
+			ahead.Skip()
+		}
+	}
+	err := codecFor(list.Type()).decode(s, list, rules{})
+	if list.Len() == 0 {
+		list.SetZero()
+	}
+	return err
+}
