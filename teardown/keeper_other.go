@@ -1,10 +1,11 @@
+//go:build !linux && !darwin
+
 package teardown
 
-import "errors"
+func keeperMain() {}
 
-// KeeperMain turns this process into a keeper if it was started as one.
-func KeeperMain() {}
-
-func (s *system) startKept(launch, marker, func(), Options) (*Process, error) {
-	return nil, errors.New("the keeper is not built yet")
+// startKept does without a keeper: on Windows the Job Object does its work.
+func (s *system) startKept(l launch, m marker, hangup func(), opts Options) (*Process, error) {
+	p, _, err := s.startChild(l, m, hangup, opts, nil)
+	return p, err
 }

@@ -10,14 +10,8 @@ import (
 	"time"
 )
 
-const (
-	// scanLimit bounds the wait for a pass: reading the environment of a
-	// process that is stuck in the kernel can block.
-	scanLimit = 10 * time.Second
-
-	// maxListings bounds a pass on a machine whose processes never hold still.
-	maxListings = 6
-)
+// maxListings bounds a pass on a machine whose processes never hold still.
+const maxListings = 6
 
 var errScanStuck = errors.New("the scan of processes did not finish")
 
@@ -48,7 +42,7 @@ func (s *system) scan(q query) ([]*member, error) {
 	}
 	s.mu.Unlock()
 
-	limit := time.NewTimer(scanLimit)
+	limit := time.NewTimer(s.patience)
 	defer limit.Stop()
 	select {
 	case <-r.done:

@@ -1,10 +1,17 @@
 package teardown
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
 // system is a kernel, with the state that all trees on it share.
 type system struct {
 	kernel
+
+	// patience bounds the wait for what should be prompt but can hang: a pass
+	// that reads a process stuck in the kernel, or a keeper's answer.
+	patience time.Duration
 
 	mu       sync.Mutex
 	leaders  map[int]*guard // our children, by PID
@@ -19,7 +26,7 @@ type system struct {
 var native = newSystem(nativeKernel())
 
 func newSystem(k kernel) *system {
-	return &system{kernel: k, leaders: map[int]*guard{}, births: map[entry]uint64{}}
+	return &system{kernel: k, patience: 10 * time.Second, leaders: map[int]*guard{}, births: map[entry]uint64{}}
 }
 
 func (s *system) addLeader(g *guard) {

@@ -1,0 +1,25 @@
+package teardown
+
+import (
+	"os"
+	"syscall"
+)
+
+// becomeKeeper gives no container: macOS has no subreapers, so its keeper scans.
+func becomeKeeper() (func(*guard) container, error) { return nil, nil }
+
+func selfPath() (string, error) { return os.Executable() }
+
+// exportAttr has nothing to do: no attribute names a descriptor of the host's.
+func exportAttr(*syscall.SysProcAttr) (*os.File, error) { return nil, nil }
+
+func socketPairCloexec() ([2]int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	return fds, err
+}

@@ -1,0 +1,110 @@
+//go:build linux || darwin
+
+package teardown
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"sync/atomic"
+	"syscall"
+)
+
+// canKeep says that this binary, run again as a keeper, will be one.
+var canKeep atomic.Bool
+
+func keeperMain() {
+	if len(os.Args) == 1 && os.Args[0] == keeperName && os.Getenv(keeperEnv) != "" {
+		keep()
+		syscall.Exit(0) // the host's exit hooks are not ours to run
+	}
+	canKeep.Store(true)
+}
+
+// keep is a keeper's whole life.
+func keep() {
+	for fd := keeperSocketFD; fd <= keeperExtraFD; fd++ {
+		syscall.CloseOnExec(fd)
+	}
+	_ = syscall.SetNonblock(keeperSocketFD, true) // saves a thread
+	socket := os.NewFile(keeperSocketFD, "host")
+	orders := json.NewDecoder(socket)
+	var mu sync.Mutex
+	send := func(e keeperEvent) {
+		mu.Lock()
+		defer mu.Unlock()
+		_ = json.NewEncoder(socket).Encode(e) // a host that is gone needs no news
+	}
+
+	var job keeperJob
+	if err := orders.Decode(&job); err != nil {
+		send(keeperEvent{Failed: newKeeperError(fmt.Errorf("keeper: read the command: %w", err))})
+		return
+	}
+	signals := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
+		if !signal.Ignored(s) { // what the host ignores, the leader inherits
+			signal.Notify(signals, s)
+		}
+	}
+	p, leader, err := job.start(send)
+	if err != nil {
+		send(keeperEvent{Failed: newKeeperError(err)})
+		return
+	}
+	send(keeperEvent{Started: &leader})
+	_ = os.Chdir("/") // hold no file system busy
+
+	go func() {
+		defer p.begin()
+		for order := orderStop; orders.Decode(&order) == nil; p.begin() {
+			if order == orderHurry {
+				p.hurry()
+			}
+		}
+	}()
+	go func() {
+		<-signals
+		p.begin()
+	}()
+	select {
+	case <-p.exited:
+	case <-p.done:
+	}
+	if isClosed(p.exited) {
+		send(keeperEvent{Exited: &p.status})
+	}
+	<-p.done
+	send(keeperEvent{Report: &p.report})
+}
+
+func (job keeperJob) start(send func(keeperEvent)) (*Process, identity, error) {
+	if job.Version != keeperVersion || job.Attr == nil {
+		return nil, identity{}, fmt.Errorf("the keeper speaks version %d and the host version %d: build both from one release", keeperVersion, job.Version)
+	}
+	contain, err := becomeKeeper()
+	if err != nil {
+		return nil, identity{}, fmt.Errorf("keeper: %w", err)
+	}
+	l := launch{
+		path: string(job.Path), dir: string(job.Dir), attr: job.Attr,
+		argv: convertAll[string](job.Argv), env: convertAll[string](job.Env),
+	}
+	for fd := uintptr(keeperStdinFD); fd <= keeperStderrFD; fd++ {
+		f := os.NewFile(fd, "stdio")
+		defer f.Close()
+		l.files = append(l.files, f)
+	}
+	var hangup func()
+	if job.Hangup {
+		hangup = func() { send(keeperEvent{Hangup: true}) }
+	}
+	opts := &Options{
+		ExitGrace: job.ExitGrace, TermGrace: job.TermGrace, KillWait: job.KillWait,
+		KeepSurvivors: job.KeepSurvivors, StateDir: string(job.StateDir),
+		OnSignal: func(s Signal) { send(keeperEvent{Signal: &s}) },
+	}
+	return native.startChild(l, job.Marker, hangup, opts.withDefaults(), contain)
+}
