@@ -52,6 +52,8 @@ type launch struct {
 	env   []string             // without duplicates, with the marker
 	files []*os.File           // descriptors 0, 1, 2 and so on; nil is the null device
 	attr  *syscall.SysProcAttr // never nil
+
+	keepSurvivors bool // as in Options
 }
 
 func (c Command) prepare(m marker) (launch, error) {

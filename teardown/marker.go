@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -36,13 +35,10 @@ func newMarker(stateDir string) (marker, error) {
 	return marker(folder + "." + hex.EncodeToString(id[:])), nil
 }
 
-// folderID is the same for every spelling of an existing folder.
+// folderID is the same for every spelling of a folder.
 func folderID(dir string) (string, error) {
-	dir, err := filepath.Abs(dir)
+	dir, err := realFolder(dir)
 	if err != nil {
-		return "", err
-	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return "", err
 	}
 	sum := sha256.Sum256([]byte(dir))

@@ -36,7 +36,11 @@ func Start(cmd Command, opts *Options) (*Process, error) {
 }
 
 func (s *system) start(cmd Command, opts Options) (*Process, error) {
-	m, err := newMarker(opts.StateDir)
+	folder := opts.StateDir
+	if opts.KeepSurvivors {
+		folder = "" // what is kept outlives the receipt, and is not the folder's stray
+	}
+	m, err := newMarker(folder)
 	if err != nil {
 		return nil, err
 	}
@@ -54,10 +58,11 @@ func (s *system) start(cmd Command, opts Options) (*Process, error) {
 // startChild starts the leader as our own child. contain, if not nil, makes
 // the tree's container.
 func (s *system) startChild(l launch, m marker, hangup func(), opts Options, contain func(*guard) container) (*Process, identity, error) {
-	rec, err := openReceipt(s, opts.StateDir, m)
+	rec, err := openReceipt(m, l.path, opts)
 	if err != nil {
 		return nil, identity{}, err
 	}
+	l.keepSurvivors = opts.KeepSurvivors
 	c, err := s.spawn(l)
 	if err != nil {
 		rec.close(true)
@@ -65,7 +70,7 @@ func (s *system) startChild(l launch, m marker, hangup func(), opts Options, con
 	}
 	g := newGuard(c)
 	s.addLeader(g)
-	recordErr := rec.record(g.id, l.path)
+	recordErr := rec.record(g.id)
 
 	p := newProcess(g.id.PID)
 	t := &tree{sys: s, opts: opts, marker: m, since: g.id.Start, leader: g, exited: p.exited, hangup: hangup}

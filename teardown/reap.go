@@ -1,0 +1,202 @@
+package teardown
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Verdict is the judgement on a receipt. More may be added.
+type Verdict string
+
+// The verdicts.
+const (
+	// VerdictOwned means that the host or keeper that started the tree is
+	// alive. It is left alone.
+	VerdictOwned Verdict = "owned"
+	// VerdictOrphan means that the owner is gone and the leader, verified by
+	// identity, runs on. Reap ends the tree and removes the receipt.
+	VerdictOrphan Verdict = "orphan"
+	// VerdictStale means that the leader is gone too. Reap ends any process
+	// that carries its marker, and removes the receipt.
+	VerdictStale Verdict = "stale"
+	// VerdictFailure means that the evidence is missing or conflicts, and then
+	// nothing is signalled; or that Reap could not finish. The receipt is kept.
+	VerdictFailure Verdict = "failure"
+)
+
+// Finding is the verdict on one receipt, or a failure that has none: a process
+// with the state folder's marker, or a process list that could not be read.
+type Finding struct {
+	Verdict Verdict `json:"verdict"`
+	// PID is the tree's leader, or the process that has no receipt. It is 0 if
+	// not known, and for display: the number may be another process's by now.
+	PID int `json:"pid,omitzero"`
+	// Command is the program's file name. It may hold any characters.
+	Command string `json:"command,omitzero"`
+	// Started is when the tree was started.
+	Started time.Time `json:"started,omitzero"`
+	// OwnerPID is the process that started it: the keeper, if it had one.
+	OwnerPID int `json:"ownerPid,omitzero"`
+	// Receipt is the receipt's absolute path, or empty if there is none.
+	Receipt string `json:"receipt,omitzero"`
+	// Diagnostic gives the reason for the verdict in one line, for people.
+	Diagnostic string `json:"diagnostic"`
+	// Marked lists the processes that carried the tree's marker when it was judged.
+	Marked []int `json:"marked,omitempty"`
+	// Report says what Reap did to the tree. It is nil from Inspect, and for a
+	// tree that was left alone. An orphan's exit status is never known.
+	Report *Report `json:"report,omitempty"`
+	// Removed says that Reap has removed the receipt.
+	Removed bool `json:"removed,omitzero"`
+}
+
+// ReapOptions tune [Reap]. The zero value, like a nil *ReapOptions, is safe.
+type ReapOptions struct {
+	// TermGrace is how long all trees together have between TERM and KILL.
+	// Zero means 5 s; negative means no wait.
+	TermGrace time.Duration
+
+	// KillWait is how long to wait after KILL before reporting what remains.
+	// Zero or negative means 5 s.
+	KillWait time.Duration
+
+	// Logger gets a warning for each KILL and for all that could not be
+	// ended. Nil is silent.
+	Logger *slog.Logger
+}
+
+// Inspect judges every receipt in the state folder dir, from the live processes.
+// It signals, creates and removes nothing, so nothing in opts bears on it today.
+//
+// Findings come oldest first. A folder that does not exist has no receipts. A
+// bad receipt is a finding with [VerdictFailure]; the error is only for a
+// folder that cannot be read, or a ctx that has ended.
+func Inspect(ctx context.Context, dir string, opts *ReapOptions) ([]Finding, error) {
+	findings, err := newJudge(native, dir).inspect(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("inspect state folder %q: %w", dir, err)
+	}
+	return findings, nil
+}
+
+// Reap is [Inspect], after which it ends all orphans and survivors at once, by
+// the ladder of [Process.Stop], and removes their receipts. It signals processes
+// one by one, by identity, and never a group. It is safe beside other reapers
+// and beside hosts that are starting and stopping trees.
+//
+// If ctx ends before the verdicts are in, Reap returns its error and has changed
+// nothing. If it ends later, KILL comes at once and that is no error.
+func Reap(ctx context.Context, dir string, opts *ReapOptions) ([]Finding, error) {
+	findings, err := newJudge(native, dir).reap(ctx, opts)
+	if err != nil {
+		return nil, fmt.Errorf("reap state folder %q: %w", dir, err)
+	}
+	return findings, nil
+}
+
+func (j *judge) inspect(ctx context.Context) ([]Finding, error) {
+	dockets, err := j.judgeAll(ctx)
+	return findingsOf(dockets), err
+}
+
+func (j *judge) reap(ctx context.Context, opts *ReapOptions) ([]Finding, error) {
+	var ladder Options
+	if opts != nil {
+		ladder = Options{TermGrace: opts.TermGrace, KillWait: opts.KillWait, Logger: opts.Logger}
+	}
+	unlock, err := lockReceipts(ctx, filepath.Join(j.dir, receiptFolder))
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	dockets, err := j.judgeAll(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Ladders that start together share their deadline and their scans.
+	var ladders sync.WaitGroup
+	for i := range dockets {
+		if d := &dockets[i]; d.Verdict == VerdictOrphan || d.Verdict == VerdictStale {
+			ladders.Go(func() {
+				if err := j.end(d, ladder.withDefaults(), ctx.Done()); err != nil {
+					d.Verdict, d.Diagnostic = VerdictFailure, err.Error()
+				}
+			})
+		}
+	}
+	ladders.Wait()
+	// One at a time: each removal takes a thread, and they queue for the folder.
+	for i := range dockets {
+		if d := &dockets[i]; d.Verdict == VerdictOrphan || d.Verdict == VerdictStale {
+			d.removeReceipt()
+		}
+	}
+	j.removeOldDrafts()
+	return findingsOf(dockets), nil
+}
+
+// end runs the ladder over d's tree. It returns nil if nothing is left.
+func (j *judge) end(d *docket, opts Options, hurried <-chan struct{}) error {
+	var leader handle
+	if d.Verdict == VerdictOrphan {
+		var err error
+		if _, leader, err = j.sys.find(identity(d.data.Leader)); err != nil {
+			return err
+		}
+		if leader == nil {
+			d.Verdict, d.Diagnostic = VerdictStale, fmt.Sprintf("process %d exited while it was being judged", d.PID)
+		}
+	}
+	opts.KeepSurvivors = d.data.KeepSurvivors
+	t := j.sys.orphanTree(d.data.Marker, 0, leader, opts)
+	t.report.PID = d.PID
+	report := t.end(hurried)
+	d.Report = &report
+	switch {
+	case t.clean(report):
+		return nil
+	case len(report.Remaining) > 0:
+		return report.err()
+	case t.searchErr != nil:
+		return fmt.Errorf("cannot search for survivors: %w", t.searchErr)
+	}
+	return errors.New("cannot establish that no survivor is left")
+}
+
+func (d *docket) removeReceipt() {
+	if err := os.Remove(d.Receipt); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		d.Verdict, d.Diagnostic = VerdictFailure, fmt.Sprintf("nothing is left running, but the receipt cannot be removed: %v", cause(err))
+		return
+	}
+	d.Removed = true
+}
+
+// removeOldDrafts removes what a host that died in the middle of a write left.
+// A draft in use is a fraction of a second old.
+func (j *judge) removeOldDrafts() {
+	for _, entry := range j.entries {
+		if !strings.HasSuffix(entry.Name(), receiptExt+draftExt) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
+			os.Remove(filepath.Join(j.dir, receiptFolder, entry.Name()))
+		}
+	}
+}
+
+// findingsOf never returns nil, so that no findings are [] in JSON.
+func findingsOf(dockets []docket) []Finding {
+	findings := make([]Finding, len(dockets))
+	for i, d := range dockets {
+		findings[i] = d.Finding
+	}
+	return findings
+}
