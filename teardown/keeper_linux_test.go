@@ -1,0 +1,215 @@
+package teardown
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"github.com/acpdrive/acpdrive/internal/nstest"
+	"golang.org/x/sys/unix"
+)
+
+func init() {
+	// A host that runs a script on its own stdout and stderr, and then stays.
+	helpers["host"] = func() {
+		cmd := sh(os.Args[2])
+		cmd.Env, cmd.Stdout, cmd.Stderr = []string{}, os.Stdout, os.Stderr
+		opts := &Options{TermGrace: brief, Keeper: os.Args[1] == "keeper", KeepSurvivors: os.Args[1] == "keep"}
+		p, err := Start(cmd, opts)
+		if err != nil {
+			fmt.Println(err)
+			return
+		}
+		if opts.KeepSurvivors {
+			<-p.Done()
+		}
+		fmt.Println(os.Getpid())
+		_, _ = io.Copy(io.Discard, os.Stdin)
+	}
+}
+
+func TestKeeperEndsAScrubbedDaemon(t *testing.T) {
+	s := startShell(t, scrubbedDaemon+linger, Options{Keeper: true, TermGrace: brief})
+	daemon := s.ready(2)
+	report := s.stop()
+	equal(t, daemon, pidsOf(report.Swept))
+	equal(t, EvidenceKeeper, report.Evidence)
+	wantNoChild(t)
+}
+
+func TestKeeperEndsAForkAndExitChain(t *testing.T) {
+	if !nstest.Isolate(t) {
+		return
+	}
+	// Each link ignores TERM, starts the next and exits at once.
+	const chain = `trap "" TERM; link() { link & }; link; echo $$`
+	s := startShell(t, `(env -i setsid sh -c '`+chain+`' &); `+linger, Options{Keeper: true, TermGrace: brief, KillWait: timeout})
+	s.ready(2)
+	report := s.stop()
+	equal(t, EvidenceKeeper, report.Evidence)
+	if len(report.Swept) == 0 {
+		t.Log("the chain ended by itself")
+	}
+}
+
+func TestKeeperReapsOrphansAsTheyDie(t *testing.T) {
+	s := startShell(t, `(sh -c 'echo $$' &); `+linger, Options{Keeper: true})
+	orphan := s.ready(2)[0]
+	eventually(t, "the orphan to be reaped", func() bool { return stateOf(orphan) == "" })
+}
+
+func TestKeeperKeepsNoCopyOfThePipes(t *testing.T) {
+	s := startShell(t, `exec cat <&2 >/dev/null`, Options{Keeper: true})
+	s.wantEmpty()
+	equal(t, false, isClosed(s.Exited()))
+}
+
+func TestKeeperFindsChildrenWithoutTheKernelsList(t *testing.T) {
+	s := startShell(t, inGroup+linger, Options{})
+	child := s.ready(2)
+	byParent, err := childrenByScan(native)
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, child, byParent[s.PID()])
+}
+
+// startHost runs the "host" helper in a group of its own, under no teardown.
+func startHost(t *testing.T, mode string, unprivileged bool) (*exec.Cmd, *shell) {
+	t.Helper()
+	c := helperCommand("host", mode, scrubbedDaemon+stubbornChild+stubborn)
+	host := exec.Command(c.Path, c.Args...)
+	host.Env, host.SysProcAttr = c.Env, &syscall.SysProcAttr{Setpgid: true}
+	if unprivileged && os.Getuid() == 0 {
+		host.Path, host.Dir = "/proc/self/exe", "/" // its folder is closed to others
+		asNobody(host.SysProcAttr)
+	}
+	s := &shell{t: t, Process: &Process{}}
+	stdin, _ := pipe(t)
+	stdout, stderr := s.connect()
+	host.Stdin, host.Stdout, host.Stderr = stdin, stdout, stderr
+	if err := host.Start(); err != nil {
+		t.Fatal(err)
+	}
+	stdout.Close()
+	stderr.Close()
+	t.Cleanup(func() { _ = host.Process.Kill(); _ = host.Wait() })
+	s.ready(4)
+	return host, s
+}
+
+func TestKilledHostLeavesNothing(t *testing.T) {
+	for _, group := range []bool{false, true} {
+		for _, unprivileged := range []bool{false, true} {
+			t.Run(fmt.Sprintf("group=%v,unprivileged=%v", group, unprivileged), func(t *testing.T) {
+				host, s := startHost(t, "keeper", unprivileged)
+				target := host.Process.Pid // not yet waited for, so still the host's
+				if group {
+					target = -target
+				}
+				if err := unix.Kill(target, unix.SIGKILL); err != nil {
+					t.Fatal(err)
+				}
+				s.wantEmpty()
+			})
+		}
+	}
+}
+
+// This is the control for TestKilledHostLeavesNothing.
+func TestKilledHostWithoutAKeeperLeavesItsTree(t *testing.T) {
+	host, s := startHost(t, "direct", false)
+	_ = host.Process.Kill()
+	_ = host.Wait()
+	s.wantLingering()
+}
+
+// signalKeeper signals the parent of s's leader, which is our child.
+func signalKeeper(s *shell, sig syscall.Signal) {
+	s.t.Helper()
+	info, err := native.inspect(s.PID())
+	if err != nil || info.parent == os.Getpid() {
+		s.t.Fatalf("the leader has no keeper: %+v, %v", info, err)
+	}
+	if err := unix.Kill(info.parent, sig); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func TestHostCleansUpWhenTheKeeperDies(t *testing.T) {
+	state := t.TempDir()
+	s := startShell(t, daemon+scrubbedChild+stubborn, Options{Keeper: true, ExitGrace: brief, TermGrace: brief, StateDir: state})
+	survivors := s.ready(3)
+	signalKeeper(s, unix.SIGKILL)
+	await(t, "Done, without Stop", s.Done())
+	report := s.stop()
+	equal(t, survivors, pidsOf(report.Swept))
+	equal(t, StepKill, report.EndedBy)
+	equal(t, EvidenceScan, report.Evidence)
+	equal(t, true, isClosed(s.Exited()))
+	contains(t, s.logged(), "the keeper died")
+	wantNoChild(t)
+	receipts, _ := filepath.Glob(filepath.Join(state, "*.json"))
+	equal(t, nil, receipts)
+}
+
+func TestHostTakesOverFromAFrozenKeeper(t *testing.T) {
+	sys := newSystem(nativeKernel())
+	s := startOn(t, sys, sh(daemon+linger), Options{Keeper: true, TermGrace: 10 * brief, KillWait: 10 * brief})
+	s.ready(2)
+	sys.patience = 20 * brief
+	signalKeeper(s, unix.SIGSTOP)
+	s.stop()
+	contains(t, s.logged(), "the keeper died")
+}
+
+func TestKeeperRunsTheLadderOnTerm(t *testing.T) {
+	s := startShell(t, daemon+linger, Options{Keeper: true})
+	s.ready(2)
+	signalKeeper(s, unix.SIGTERM)
+	await(t, "Done", s.Done())
+	equal(t, EvidenceKeeper, s.stop().Evidence)
+}
+
+func TestKeeperNeedsKeeperMain(t *testing.T) {
+	canKeep.Store(false)
+	defer canKeep.Store(true)
+	_, err := Start(sh("true"), &Options{Keeper: true})
+	contains(t, fmt.Sprint(err), "does not call teardown.KeeperMain")
+	wantNoChild(t)
+}
+
+func TestNamedKeeper(t *testing.T) {
+	s := startShell(t, "exit 3", Options{KeeperPath: os.Args[0]})
+	await(t, "Done", s.Done())
+	equal(t, Report{PID: s.PID(), Exit: ExitStatus{Code: 3}, EndedBy: StepNone, Evidence: EvidenceKeeper}, s.stop())
+}
+
+func TestProgramThatIsNoKeeperIsRefused(t *testing.T) {
+	_, err := Start(sh("true"), &Options{KeeperPath: "/no/such"})
+	if !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v, want fs.ErrNotExist", err)
+	}
+	for name, text := range map[string]string{"exits": "", "hangs": "exec sleep 600", "babbles": "echo hello >&3"} {
+		t.Run(name, func(t *testing.T) {
+			sys := newSystem(nativeKernel())
+			sys.patience = 5 * brief
+			opts := &Options{KeeperPath: writeProgram(t, "#!/bin/sh\n"+text, 0o755)}
+			_, err := sys.start(sh("true"), opts.withDefaults())
+			contains(t, fmt.Sprint(err), "did not answer", "KeeperMain")
+			wantNoChild(t)
+		})
+	}
+}
+
+func TestKeeperRefusesAnotherVersion(t *testing.T) {
+	_, _, err := keeperJob{Version: keeperVersion + 1, Attr: new(syscall.SysProcAttr)}.start(nil)
+	contains(t, fmt.Sprint(err), "version "+strconv.Itoa(keeperVersion+1))
+}
