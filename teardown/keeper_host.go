@@ -41,8 +41,9 @@ func (s *system) startKept(l launch, m marker, hangup func(), opts Options) (*Pr
 		}
 	}
 	k := &kept{sys: s, opts: opts, marker: m, hurried: make(chan struct{})}
+	var exitGrace time.Duration
 	if hangup != nil {
-		k.hangup = sync.OnceFunc(hangup)
+		k.hangup, exitGrace = sync.OnceFunc(hangup), max(opts.ExitGrace, 0)
 	}
 	if err := k.spawn(path, l); err != nil {
 		return nil, fmt.Errorf("keeper %q: %w", path, err)
@@ -62,7 +63,7 @@ func (s *system) startKept(l launch, m marker, hangup func(), opts Options) (*Pr
 
 	p := newProcess(leader.PID)
 	p.begin = sync.OnceFunc(func() {
-		k.order(orderStop, max(opts.ExitGrace, 0), max(opts.TermGrace, 0), opts.KillWait)
+		k.order(orderStop, exitGrace, max(opts.TermGrace, 0), opts.KillWait)
 	})
 	p.hurry = sync.OnceFunc(func() {
 		close(k.hurried)

@@ -55,7 +55,7 @@ func TestKeeperEndsAForkAndExitChain(t *testing.T) {
 	report := s.stop()
 	equal(t, EvidenceKeeper, report.Evidence)
 	if len(report.Swept) == 0 {
-		t.Log("the chain ended by itself")
+		t.Error("the chain ended by itself")
 	}
 }
 

@@ -47,19 +47,15 @@ func TestBlockedHangupHoldsNothingUp(t *testing.T) {
 
 func TestGroupGetsTermOnce(t *testing.T) {
 	inBothModes(t, func(t *testing.T, opts Options) {
-		// The child outlives the leader, and so meets the sweep too.
-		s := startShell(t, `sh -c 'trap "echo term" TERM; echo $$; read _ <&2; read _ <&2' & `+linger, opts)
-		child := s.ready(2)[0]
-		eventually(t, "the child to block", func() bool { return stateOf(child) == "S" })
-		s.begin()
-		equal(t, "term", s.line())
-		await(t, "the leader's exit", s.Exited())
-		s.lifeline.Close()
+		// The stubborn child outlives the leader, and so meets the sweep too.
+		opts.TermGrace = 10 * brief
+		s := startShell(t, inGroup+stubbornChild+linger, opts)
+		s.ready(3)
 		report := s.stop()
 		equal(t, byTerm, report.Exit)
-		equal(t, StepTerm, report.EndedBy)
+		equal(t, 1, len(report.Swept))
 		for _, sent := range s.sent() {
-			if !sent.Group {
+			if !sent.Group && sent.Name != "SIGKILL" {
 				t.Errorf("the group's TERM was repeated: %+v", sent)
 			}
 		}
