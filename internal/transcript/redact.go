@@ -96,6 +96,9 @@ func (p place) inside(member string) place {
 	return p
 }
 
+// Redact returns a JSON frame as a transcript would hold it.
+func Redact(frame []byte) ([]byte, error) { return new(redactor).frame(frame) }
+
 func (r *redactor) frame(frame []byte) (jsontext.Value, error) {
 	for {
 		known := len(r.secrets)

@@ -1,0 +1,358 @@
+package stubagent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	methodInitialize    = "initialize"
+	methodNew           = "session/new"
+	methodLoad          = "session/load"
+	methodResume        = "session/resume"
+	methodPrompt        = "session/prompt"
+	methodCancel        = "session/cancel"
+	methodCancelRequest = "$/cancel_request"
+)
+
+// An agent routes the client's messages to scripts and to the usual handlers.
+type agent struct {
+	*conn
+	scenario Scenario
+	matchers []*regexp.Regexp // one for each of scenario.Prompts
+	workdir  string
+	open     context.Context // ends when the stub begins to wind down
+	windDown context.CancelFunc
+	scripts  sync.WaitGroup
+	tools    atomic.Int64
+
+	mu            sync.Mutex     // never held across a wait
+	client        jsontext.Value // the params of initialize
+	authenticated bool
+	sessions      []*session
+	sessionCount  int
+	sessionSerial int
+	unanswered    []*exchange
+	calls         map[string][]chan jsontext.Value // by id
+	callCount     int
+	position      int
+	seen          map[string]sighting // by method
+	arrival       chan struct{}       // closed and replaced at each message
+}
+
+type sighting struct{ count, latest int }
+
+// An exchange is a request or notification from the client, and its fate.
+type exchange struct {
+	message
+	frame     jsontext.Value
+	params    params
+	badParams error
+	sessionID string
+	count     int
+	position  int
+
+	ctx       context.Context // ends at a cancel or when the stub winds down
+	interrupt context.CancelFunc
+	cancelled chan struct{}
+	answered  atomic.Bool
+	done      chan struct{} // closed once it is answered, or never will be
+}
+
+func newAgent(c *conn, scenario Scenario) *agent {
+	a := &agent{
+		conn: c, scenario: scenario, arrival: make(chan struct{}),
+		calls: map[string][]chan jsontext.Value{}, seen: map[string]sighting{},
+	}
+	a.open, a.windDown = context.WithCancel(c.life)
+	a.workdir, _ = os.Getwd() // only a default, for steps outside any session
+	a.byteDelay = scenario.ByteDelay
+	if scenario.CRLF {
+		a.lineEnd = "\r\n"
+	}
+	for _, prompt := range scenario.Prompts {
+		a.matchers = append(a.matchers, regexp.MustCompile(prompt.Match))
+	}
+	for _, saved := range scenario.Sessions {
+		s := a.addSession(saved.ID)
+		s.dir, s.title, s.past = cmp.Or(saved.Dir, a.workdir), saved.Title, saved.History
+	}
+	return a
+}
+
+func (a *agent) serve() error {
+	defer a.windDown()
+	a.fail(a.newScript(&exchange{ctx: a.open}).run(a.scenario.OnStart))
+	if err := a.receive(a.dispatch); err != nil {
+		return err
+	}
+	a.fail(a.newScript(&exchange{ctx: a.open}).run(a.scenario.OnEOF))
+	if a.scenario.IgnoreEOF {
+		<-a.life.Done()
+	}
+	a.windDown()
+	a.scripts.Wait()
+	return nil
+}
+
+// dispatch runs on the reader, so that what a message does at once it does in
+// wire order. Whatever may wait runs in a goroutine.
+func (a *agent) dispatch(frame []byte) {
+	var m message
+	err := json.Unmarshal(frame, &m, lenient)
+	switch {
+	case err != nil && !jsontext.Value(frame).IsValid(lenient):
+		a.reject(nil, refusal(codeParse, "Parse error: %v", err))
+	case err == nil && m.Method == "" && (m.Result != nil || m.Error != nil):
+		a.deliver(m.ID, frame)
+	case err != nil || m.Method == "" || m.JSONRPC != "2.0":
+		a.reject(m.ID, refusal(codeInvalid, `Invalid request: want an object with "jsonrpc":"2.0" and a method`))
+	default:
+		a.handle(a.admit(m, frame))
+	}
+}
+
+func (a *agent) reject(id jsontext.Value, failure *rpcError) {
+	if id == nil {
+		id = jsontext.Value("null")
+	}
+	a.fail(a.write(a.frame(message{ID: id, Error: encode(failure)})))
+}
+
+// admit does what a message does whatever the scenario says.
+func (a *agent) admit(m message, frame []byte) *exchange {
+	e := &exchange{message: m, frame: frame, ctx: a.open}
+	if m.Params != nil {
+		e.badParams = json.Unmarshal(m.Params, &e.params, lenient)
+	}
+	e.sessionID = e.params.SessionID
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.position++
+	e.count, e.position = a.seen[m.Method].count+1, a.position
+	a.seen[m.Method] = sighting{e.count, e.position}
+	close(a.arrival)
+	a.arrival = make(chan struct{})
+	if m.ID != nil {
+		e.ctx, e.interrupt = context.WithCancel(a.open)
+		e.cancelled, e.done = make(chan struct{}), make(chan struct{})
+		a.unanswered = append(a.unanswered, e)
+	}
+	switch m.Method {
+	case methodInitialize:
+		a.client = m.Params
+	case methodNew:
+		e.sessionID = a.newSessionID()
+	case methodCancel:
+		a.cancelTurns(e)
+	case methodCancelRequest:
+		for _, other := range a.unanswered {
+			if string(other.ID) == string(e.params.RequestID) {
+				other.cancel()
+			}
+		}
+	}
+	return e
+}
+
+// cancel needs the agent's lock.
+func (e *exchange) cancel() {
+	if !e.wasCancelled() {
+		close(e.cancelled)
+		e.interrupt()
+	}
+}
+
+func (e *exchange) wasCancelled() bool {
+	select {
+	case <-e.cancelled:
+		return true
+	default:
+		return false
+	}
+}
+
+// turnsBefore returns the session's prompts that came before e and are still
+// open. It needs the lock.
+func (a *agent) turnsBefore(e *exchange) []*exchange {
+	var turns []*exchange
+	for _, other := range a.unanswered {
+		if other.Method == methodPrompt && other.sessionID == e.sessionID && other.position < e.position {
+			turns = append(turns, other)
+		}
+	}
+	return turns
+}
+
+func (a *agent) cancelTurns(e *exchange) []*exchange {
+	turns := a.turnsBefore(e)
+	for _, turn := range turns {
+		turn.cancel()
+	}
+	return turns
+}
+
+func (a *agent) handle(e *exchange) {
+	s := a.newScript(e)
+	steps, scripted := a.scenario.On[e.Method]
+	if e.ID == nil {
+		if scripted {
+			a.scripts.Go(func() { a.fail(s.run(steps)) })
+		}
+		return
+	}
+	failure := a.checkAuth(e)
+	if failure == nil && !scripted {
+		failure = a.checkRequest(e)
+	}
+	switch {
+	case failure != nil:
+		s.finish(a.answer(e, nil, failure))
+	case e.Method == methodPrompt:
+		a.scripts.Go(func() { s.finish(s.turn()) })
+	case scripted || a.mayWait(e):
+		a.scripts.Go(func() { s.finish(s.run(steps)) })
+	default:
+		s.finish(nil)
+	}
+}
+
+// turn waits for the session's earlier turns, as most real agents do, and
+// plays the steps for its prompt.
+func (s *script) turn() error {
+	s.mu.Lock()
+	earlier := s.turnsBefore(s.exchange)
+	s.mu.Unlock()
+	for _, turn := range earlier {
+		if err := until(s.life, turn.done); err != nil {
+			return err
+		}
+	}
+	if len(earlier) > 0 && s.exchange.wasCancelled() && !s.scenario.IgnoreCancel {
+		return errInterrupted
+	}
+	s.rememberPrompt(s.exchange)
+	text := s.exchange.params.text()
+	for i, matcher := range s.matchers {
+		if matcher.MatchString(text) {
+			return s.run(s.scenario.Prompts[i].Steps)
+		}
+	}
+	if len(s.scenario.Turn) == 0 {
+		return Say("${prompt}").run(s)
+	}
+	return s.run(s.scenario.Turn)
+}
+
+// finish gives a request the answer that its steps, which ended with err, have
+// left it owed.
+func (s *script) finish(err error) {
+	defer s.exchange.interrupt()
+	if err == nil {
+		err = s.proceed()
+	}
+	switch e := s.exchange; {
+	case e.answered.Load():
+	case !errors.Is(err, errInterrupted):
+		s.settle(e)
+	case e.Method == methodPrompt:
+		err = End("cancelled").run(s)
+	default:
+		err = s.answer(e, nil, refusal(codeCancelled, "Request cancelled"))
+	}
+	s.fail(err)
+}
+
+func (a *agent) answer(e *exchange, result any, failure *rpcError) error {
+	if e.ID == nil {
+		return fmt.Errorf("cannot answer %s: the client sent it as a notification", e.Method)
+	}
+	response := message{ID: e.ID}
+	if a.scenario.StringIDs {
+		response.ID = encode(textAt(e.ID, ""))
+	}
+	if failure != nil {
+		response.Error = encode(failure)
+	} else {
+		response.Result = encode(result)
+	}
+	data := a.frame(response)
+	// Settled first, so that the client's next prompt finds the session idle,
+	// but with the output held, so that a queued turn's updates come after.
+	err := a.withOutput(func() error {
+		a.settle(e)
+		return a.put(data)
+	})
+	a.settle(e)
+	return err
+}
+
+func (a *agent) settle(e *exchange) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !e.answered.Swap(true) {
+		a.unanswered = slices.DeleteFunc(a.unanswered, func(other *exchange) bool { return other == e })
+		close(e.done)
+	}
+}
+
+// A call is a request of the stub's that the client has yet to answer.
+type call struct {
+	id     jsontext.Value
+	answer chan jsontext.Value
+}
+
+func (a *agent) request(id jsontext.Value, method string, params jsontext.Value) (call, error) {
+	answer := make(chan jsontext.Value, 1)
+	a.mu.Lock()
+	if id == nil {
+		id = jsontext.Value(strconv.Itoa(a.callCount))
+		a.callCount++
+	}
+	key := idKey(id)
+	a.calls[key] = append(a.calls[key], answer)
+	a.mu.Unlock()
+	return call{id, answer}, a.write(a.frame(message{ID: id, Method: method, Params: params}))
+}
+
+// idKey tells 1 from "1", but not a string from the same string escaped.
+func idKey(id jsontext.Value) string { return id.Kind().String() + textAt(id, "") }
+
+func (a *agent) deliver(id, frame jsontext.Value) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	key := idKey(id)
+	if waiting := a.calls[key]; len(waiting) > 0 {
+		waiting[0] <- frame
+		if a.calls[key] = waiting[1:]; len(waiting) == 1 {
+			delete(a.calls, key)
+		}
+	}
+}
+
+func (a *agent) await(ctx context.Context, c call) (jsontext.Value, error) {
+	select {
+	case answer := <-c.answer:
+		return answer, nil
+	case <-ctx.Done():
+	}
+	if len(c.answer) > 0 {
+		return <-c.answer, nil
+	}
+	if a.open.Err() != nil {
+		return nil, errInterrupted
+	}
+	return nil, cmp.Or(a.notify(methodCancelRequest, encode(object{"requestId": c.id})), errInterrupted)
+}

@@ -1,0 +1,5 @@
+version: 1
+description: Never answers initialize
+on:
+  initialize:
+    - hang

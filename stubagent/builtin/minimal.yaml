@@ -1,0 +1,3 @@
+version: 1
+description: Echoes, and offers no optional capability
+capabilities: {}

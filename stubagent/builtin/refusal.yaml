@@ -1,0 +1,4 @@
+version: 1
+description: Ends each turn with the stop reason refusal
+turn:
+  - end: refusal

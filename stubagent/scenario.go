@@ -1,0 +1,140 @@
+package stubagent
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"time"
+
+	"github.com/acpdrive/acpdrive/acp"
+)
+
+// A Scenario says what a stub does. The zero value echoes each prompt. A
+// scenario is plain data: any number of stubs may share one.
+type Scenario struct {
+	// Description is for readers, and for "stubagent --list".
+	Description string
+
+	// Turn answers each prompt that none of Prompts matches. If it is empty the
+	// prompt is echoed. The turn ends after the last step, if no step ended it.
+	Turn Steps
+	// Prompts are tried in order; the first that matches is the turn.
+	Prompts []Prompt
+
+	// On has steps for other methods, extensions included. They run when the
+	// message comes, beside all else that the stub does. A request that they
+	// leave unanswered is then handled as usual; see [Proceed].
+	On map[string]Steps
+	// OnStart runs before the first read.
+	OnStart Steps
+	// OnEOF runs when the input ends, before anything is interrupted.
+	OnEOF Steps
+
+	// ProtocolVersion is what initialize answers. Zero means 1.
+	ProtocolVersion int
+	// Capabilities replaces the agentCapabilities object, which by default
+	// offers all that the stub can do. What is not offered is refused.
+	Capabilities JSON
+	// AuthMethods are the ids that authenticate accepts; by default "stub".
+	AuthMethods []string
+	// RequireAuth is a method, such as "session/new", that fails with -32000
+	// while the client is not authenticated.
+	RequireAuth string
+	// Sessions exist from the start, to be listed, loaded and resumed.
+	Sessions []Session
+	// PageSize is the length of a page of session/list. Zero means 50.
+	PageSize int
+
+	// IgnoreEOF keeps the stub, and its steps, running after its input ends.
+	IgnoreEOF bool
+	// IgnoreTerm has the process ignore SIGTERM from before its first read or
+	// write. It means nothing in memory or on Windows.
+	IgnoreTerm bool
+	// IgnoreCancel lets no cancel interrupt a step or change a stop reason.
+	// [AwaitCancel] still sees it.
+	IgnoreCancel bool
+	// CRLF ends frames with "\r\n".
+	CRLF bool
+	// StringIDs answers request 1 as "1".
+	StringIDs bool
+	// ByteDelay, if set, writes one byte at a time with this pause after each.
+	ByteDelay time.Duration
+
+	// Replay is the path of a transcript whose agent side is played in place
+	// of all the above. In a scenario file it is relative to that file.
+	Replay string
+	// RealTime keeps the recorded pauses of a replay.
+	RealTime bool
+}
+
+// A Prompt is the turn for some prompts.
+type Prompt struct {
+	// Match is a regular expression, searched for in the prompt's text.
+	Match string
+	Steps Steps
+}
+
+// A Session is one that the stub has from an earlier life.
+type Session struct {
+	ID    string
+	Title string
+	// Dir is its working directory; by default the stub's.
+	Dir string
+	// History runs when the session is loaded, before any later turns are
+	// replayed.
+	History Steps
+}
+
+// JSON is the text of a JSON value; empty means none. In a scenario file it
+// is written as ordinary YAML.
+type JSON string
+
+// JSONOf returns the JSON of a value, such as one of package acp's:
+//
+//	stubagent.Update(stubagent.JSONOf(&acp.UsageUpdate{Used: 10, Size: 100}))
+//
+// It panics if the value has none.
+func JSONOf(value any) JSON {
+	data, err := acp.Marshal(value)
+	if err != nil {
+		panic("stubagent.JSONOf: " + err.Error())
+	}
+	return JSON(data)
+}
+
+func (s Scenario) check() error {
+	rest := s
+	rest.Description, rest.Replay, rest.RealTime = "", "", false
+	switch _, prompt := s.On[methodPrompt]; {
+	case prompt:
+		return errors.New(`steps for session/prompt belong in "turn" or "prompts", not in "on"`)
+	case s.RealTime && s.Replay == "":
+		return errors.New(`"real_time" needs "replay"`)
+	case s.Replay != "" && !reflect.ValueOf(rest).IsZero():
+		return errors.New(`"replay" can be combined only with "real_time"`)
+	}
+	seen := map[string]bool{}
+	for _, session := range s.Sessions {
+		if seen[session.ID] {
+			return fmt.Errorf("two sessions have the id %q", session.ID)
+		}
+		seen[session.ID] = true
+	}
+	return nil
+}
+
+func (p Prompt) check() error {
+	_, err := regexp.Compile(p.Match)
+	return errors.Join(required("match", p.Match), err)
+}
+
+func (s Session) check() error { return required("id", s.ID) }
+
+func required[T comparable](field string, value T) error {
+	var zero T
+	if value == zero {
+		return fmt.Errorf("%q is required", field)
+	}
+	return nil
+}
