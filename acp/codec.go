@@ -16,6 +16,7 @@ import (
 //	strict    optional, but an error if malformed
 //	lenient   required, but empty if malformed
 //	nullable  required, but empty if null
+//	either    optional, but one of the fields so marked is required
 //	keepnull  raw JSON in which null differs from absent
 //	signed    an integer that may be negative
 //	tag       the string that says which variant this struct is
@@ -32,7 +33,8 @@ type codec struct {
 
 	fields []field
 	tag    *field
-	extra  int // the field's index, or -1
+	either []int // places in fields
+	extra  int   // the field's index, or -1
 }
 
 type form uint8
@@ -95,11 +97,7 @@ func newCodec(t reflect.Type) *codec {
 	if leaf.PkgPath() != ownPath {
 		return &codec{typ: t}
 	}
-	c := plan(t)
-	if c.form == formInt {
-		c.form = formForeign // no field's tag says whether it is signed
-	}
-	return c
+	return plan(t)
 }
 
 func plan(t reflect.Type) *codec {
@@ -149,7 +147,12 @@ func (c *codec) planStruct() {
 	}
 	if p, ok := reflect.New(c.typ).Interface().(patcher); ok {
 		_, value := p.parts()
+		// A caller's Patch may hold anything; ours hold strings or our own types.
 		c.form, c.elem = formPatch, codecFor(value.Type())
+		switch value.Interface().(type) {
+		case string, []string:
+			c.elem = plan(value.Type())
+		}
 		return
 	}
 	if _, ok := c.typ.FieldByName("Raw"); ok && c.union != nil {
@@ -180,6 +183,8 @@ func (c *codec) planField(i int) {
 			f.lenient = true
 		case "nullable":
 			f.nullable = true
+		case "either":
+			c.either = append(c.either, len(c.fields))
 		case "keepnull":
 			f.keepNull = true
 		case "signed":
@@ -204,9 +209,9 @@ func (c *codec) planField(i int) {
 }
 
 // field returns the place in c.fields of a variant's member, or -1.
-func (c *codec) field(key, variant string) int {
+func (c *codec) field(key []byte, variant string) int {
 	for i := range c.fields {
-		if f := &c.fields[i]; f.name == key && f.in(variant) {
+		if f := &c.fields[i]; f.name == string(key) && f.in(variant) {
 			return i
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"reflect"
 	"strconv"
+	"strings"
 
 	"github.com/acpdrive/acpdrive/internal/jsonscan"
 )
@@ -43,7 +44,7 @@ func (c *codec) decode(s *jsonscan.Scanner, v reflect.Value, r rules) error {
 		}
 		v.SetBool(b)
 	case formInt:
-		n, err := decodeInt(s, r.signed)
+		n, err := decodeInt(s, r.signed || c.typ == reflect.TypeFor[ErrorCode]())
 		v.SetInt(n)
 		return err
 	case formFloat:
@@ -77,7 +78,7 @@ func (c *codec) decode(s *jsonscan.Scanner, v reflect.Value, r rules) error {
 		*state = patchSet
 		return c.elem.decode(s, value, r)
 	case formStruct:
-		return c.decodeStruct(s, v)
+		return c.decodeStruct(s, v, false)
 	case formUnion:
 		return c.union.decode(s, v)
 	case formUnknown:
@@ -178,29 +179,44 @@ func (c *codec) decodeMap(s *jsonscan.Scanner, v reflect.Value) error {
 	return nil
 }
 
-func (c *codec) decodeStruct(s *jsonscan.Scanner, v reflect.Value) error {
+// decodeStruct is decode for a struct. If c was guessed from an object's first
+// tag, it also checks the last one, which is the one that counts.
+func (c *codec) decodeStruct(s *jsonscan.Scanner, v reflect.Value, guessed bool) error {
 	var variant string
 	if c.tag != nil {
 		// A malformed tag is reported below, as the field that it also is.
-		variant, _ = findTag(*s, c.tag.name)
+		variant, _ = lastTag(*s, c.tag.name)
 	}
 	if !s.Object() {
 		return mismatch(s, "an object")
 	}
-	var seen uint64
+	var (
+		seen       uint64
+		failed     map[int]error // held to the end, since the key may come again
+		wrongGuess bool
+	)
 	for key, ok := s.Key(); ok; key, ok = s.Key() {
-		i := c.field(string(key), variant)
-		switch {
+		switch i := c.field(key, variant); {
 		case i >= 0:
 			f := &c.fields[i]
 			value := v.Field(f.index)
 			if seen&(1<<i) != 0 {
 				value.SetZero()
+				delete(failed, i)
 			}
 			seen |= 1 << i
 			if err := f.decode(s, value); err != nil {
-				return fmt.Errorf("%s: %w", f.name, err)
+				if failed == nil {
+					failed = map[int]error{}
+				}
+				failed[i] = err
 			}
+		case guessed && string(key) == c.union.key:
+			tag, ok := s.Text()
+			if !ok {
+				s.Skip()
+			}
+			wrongGuess = !ok || c.union.variants[string(tag.Bytes())] != c.typ
 		case c.extra >= 0:
 			extra := v.Field(c.extra).Addr().Interface().(*map[string]json.RawMessage)
 			if *extra == nil {
@@ -211,14 +227,36 @@ func (c *codec) decodeStruct(s *jsonscan.Scanner, v reflect.Value) error {
 			s.Skip()
 		}
 	}
+	if wrongGuess {
+		return errors.New(c.union.key + " is repeated")
+	}
 	for i := range c.fields {
-		if f := &c.fields[i]; f.required && seen&(1<<i) == 0 && f.in(variant) {
+		f := &c.fields[i]
+		if err := failed[i]; err != nil {
+			return fmt.Errorf("%s: %w", f.name, err)
+		}
+		if f.required && seen&(1<<i) == 0 && f.in(variant) {
 			return errors.New(f.name + " is missing")
 		}
 	}
-	return nil
+	return c.checkEither(v)
 }
 
+func (c *codec) checkEither(v reflect.Value) error {
+	var names []string
+	for _, i := range c.either {
+		if !v.Field(c.fields[i].index).IsZero() {
+			return nil
+		}
+		names = append(names, c.fields[i].name)
+	}
+	if names == nil {
+		return nil
+	}
+	return errors.New(strings.Join(names, " or ") + " is missing")
+}
+
+// decode consumes the field's whole value, even if that is malformed.
 func (f *field) decode(s *jsonscan.Scanner, v reflect.Value) error {
 	if f.nullable && s.Null() {
 		return nil
@@ -229,114 +267,13 @@ func (f *field) decode(s *jsonscan.Scanner, v reflect.Value) error {
 	}
 	start := *s
 	err := f.codec.decode(s, v, f.rules)
-	if err != nil && f.lenient {
+	if err != nil {
 		v.SetZero()
 		*s = start
 		s.Skip()
+	}
+	if f.lenient {
 		return nil
-	}
-	return err
-}
-
-// findTag looks ahead for the last member called key in the next object. The
-// tag is empty if there is none, or it is null.
-func findTag(s jsonscan.Scanner, key string) (tag string, err error) {
-	if !s.Object() {
-		return "", mismatch(&s, "an object")
-	}
-	for k, ok := s.Key(); ok; k, ok = s.Key() {
-		if string(k) != key {
-			s.Skip()
-			continue
-		}
-		text, ok := s.Text()
-		tag, err = text.String(), nil
-		if !ok && !s.Null() {
-			err = fmt.Errorf("%s: %w", key, mismatch(&s, "a string"))
-			s.Skip()
-		}
-	}
-	return tag, err
-}
-
-// tagOf looks ahead for the variant of the next value.
-func (u *union) tagOf(s jsonscan.Scanner) (string, error) {
-	if u.key != "" {
-		tag, err := findTag(s, u.key)
-		if err == nil && tag == "" && u.variants[""] == nil {
-			err = errors.New(u.key + " is missing")
-		}
-		return tag, err
-	}
-	if !s.Object() {
-		return "", mismatch(&s, "an object")
-	}
-	for key, ok := s.Key(); ok; key, ok = s.Key() {
-		if u.variants[string(key)] != nil && s.Peek() != 'n' {
-			return string(key), nil
-		}
-		s.Skip()
-	}
-	return "", nil
-}
-
-func (u *union) decode(s *jsonscan.Scanner, v reflect.Value) error {
-	start := *s
-	tag, err := u.tagOf(start)
-	if err == nil {
-		t := u.variants[tag]
-		if t == nil {
-			v.Set(reflect.ValueOf(u.unknown(tag, copyRaw(s))))
-			return nil
-		}
-		p := reflect.New(t)
-		if err = codecFor(t).decodeStruct(s, p.Elem()); err == nil {
-			v.Set(p)
-			return nil
-		}
-	}
-	if u != updateUnion {
-		return err
-	}
-	*s = start
-	v.Set(reflect.ValueOf(&UnknownUpdate{Kind: UpdateKind(tag), Raw: copyRaw(s), Err: err}))
-	return nil
-}
-
-// decodeUnknown fills an Unknown variant that the caller asked for by type.
-func (u *union) decodeUnknown(s *jsonscan.Scanner, v reflect.Value) error {
-	if u == updateUnion {
-		var update Update
-		ahead := *s
-		_ = u.decode(&ahead, reflect.ValueOf(&update).Elem()) // never fails for updates
-		if unknown, ok := update.(*UnknownUpdate); ok {
-			v.Set(reflect.ValueOf(*unknown))
-			*s = ahead
-			return nil
-		}
-	}
-	tag, err := u.tagOf(*s)
-	if err == nil {
-		v.Set(reflect.ValueOf(u.unknown(tag, copyRaw(s))).Elem())
-	}
-	return err
-}
-
-// decodeChoices tells groups from plain choices by the first item.
-func decodeChoices(s *jsonscan.Scanner, v reflect.Value) error {
-	choices := v.Addr().Interface().(*SessionConfigSelectOptions)
-	list := reflect.ValueOf(&choices.Ungrouped).Elem()
-	if ahead := *s; ahead.Array() && ahead.Item() && ahead.Object() {
-		for key, ok := ahead.Key(); ok; key, ok = ahead.Key() {
-			if string(key) == "options" {
-				list = reflect.ValueOf(&choices.Groups).Elem()
-			}
-			ahead.Skip()
-		}
-	}
-	err := codecFor(list.Type()).decode(s, list, rules{})
-	if list.Len() == 0 {
-		list.SetZero()
 	}
 	return err
 }

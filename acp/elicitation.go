@@ -19,9 +19,9 @@ const (
 type CreateElicitationRequest struct {
 	Mode       ElicitationMode `json:"mode" acp:"tag"`
 	Message    string          `json:"message"`
-	SessionID  SessionID       `json:"sessionId,omitzero" acp:"strict"`
+	SessionID  SessionID       `json:"sessionId,omitzero" acp:"strict,either"`
 	ToolCallID ToolCallID      `json:"toolCallId,omitzero"`
-	RequestID  json.RawMessage `json:"requestId,omitzero" acp:"strict,keepnull"`
+	RequestID  json.RawMessage `json:"requestId,omitzero" acp:"strict,keepnull,either"`
 	// RequestedSchema is the form, for ElicitForm.
 	RequestedSchema *ElicitationSchema `json:"requestedSchema" acp:"for=form"`
 	// ElicitationID and URL are for ElicitURL.

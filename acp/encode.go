@@ -172,7 +172,7 @@ func (c *codec) encodeStruct(dst []byte, v reflect.Value, tagged bool) (_ []byte
 	if c.extra >= 0 && v.Field(c.extra).Len() > 0 {
 		extra := v.Field(c.extra).Interface().(map[string]json.RawMessage)
 		for _, key := range slices.Sorted(maps.Keys(extra)) {
-			if c.field(key, variant) >= 0 {
+			if c.field([]byte(key), variant) >= 0 {
 				return nil, fmt.Errorf("%q is in Extra, but has a field of its own", key)
 			}
 			dst = append(jsonscan.AppendString(appendComma(dst), key), ':')

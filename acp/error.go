@@ -35,7 +35,7 @@ var (
 
 // Error is a JSON-RPC error: a peer's answer that a request failed.
 type Error struct {
-	Code    ErrorCode       `json:"code" acp:"signed"`
+	Code    ErrorCode       `json:"code"`
 	Message string          `json:"message"`
 	Data    json.RawMessage `json:"data,omitzero"`
 }

@@ -57,6 +57,9 @@ func Unmarshal(data []byte, v any) error {
 	if rv.Kind() != reflect.Pointer || rv.IsNil() {
 		return fmt.Errorf("decode into %T: want a pointer that is not nil", v)
 	}
+	if hotUnmarshal(data, v) {
+		return nil
+	}
 	rv = rv.Elem()
 	c := codecFor(rv.Type())
 	if c.form != formForeign {
@@ -105,15 +108,20 @@ func isNull(data []byte) bool { return string(bytes.Trim(data, " \t\r\n")) == "n
 // Decode decodes the JSON value at the start of data into n, as [Unmarshal]
 // does, and returns what follows it. It is for code that reads a stream of
 // updates: it takes one pass, and reuses n.SessionID while that stays the
-// same. It never touches an Update from an earlier call.
+// same. It never touches an Update from an earlier call. After an error, n is
+// zero.
 func (n *SessionNotification) Decode(data []byte) (rest []byte, err error) {
 	s := jsonscan.New(data)
+	if hotNotification(&s, n) {
+		return s.Rest(), nil
+	}
+	s = jsonscan.New(data)
 	var fresh SessionNotification
 	v := reflect.ValueOf(&fresh).Elem()
-	err = codecFor(v.Type()).decodeWhole(&s, v)
-	*n = fresh
-	if err != nil {
+	if err := codecFor(v.Type()).decodeWhole(&s, v); err != nil {
+		*n = SessionNotification{}
 		return nil, fmt.Errorf("decode %s: %w", v.Type(), err)
 	}
+	*n = fresh
 	return s.Rest(), nil
 }

@@ -79,7 +79,7 @@ func (s *Scanner) Text() (Text, bool) {
 			} else if hexEscape(d[i:]) >= 0 {
 				i += 6
 			} else {
-				s.fail(i, "a valid escape")
+				s.failEscape(i)
 				return Text{}, false
 			}
 		case c < ' ':
@@ -92,6 +92,14 @@ func (s *Scanner) Text() (Text, bool) {
 	}
 	s.fail(len(d), "a closing quote")
 	return Text{}, false
+}
+
+// failEscape blames the first wrong byte of the escape at offset i.
+func (s *Scanner) failEscape(i int) {
+	if i++; i < len(s.data) && s.data[i] == 'u' {
+		i = len(s.data) - len(bytes.TrimLeft(s.data[i+1:], "0123456789abcdefABCDEF"))
+	}
+	s.fail(i, "a valid escape")
 }
 
 var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
