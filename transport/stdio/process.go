@@ -1,0 +1,139 @@
+package stdio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/acpdrive/acpdrive/internal/pipe"
+	"github.com/acpdrive/acpdrive/teardown"
+)
+
+// stderrWait bounds the wait for an Options.Stderr that is not keeping up.
+const stderrWait = time.Second
+
+// A Process is a [Stream] over a child's standard input and output.
+//
+// ReadMessage returns every line that the child wrote before it exited and
+// then io.EOF, even while other processes hold the pipe open. It also returns
+// io.EOF if a live child closes its output: ask Tree which it was. Standard
+// error is always drained.
+type Process struct {
+	*Stream
+	tree     *teardown.Process
+	stderr   tail
+	caughtUp chan struct{} // the child's own standard error has been read
+	released chan struct{} // the pipes are closed
+}
+
+// Start runs cmd as [teardown.Start] does, on pipes of its own: cmd's Stdin,
+// Stdout, Stderr and Hangup are replaced. The pipes are released when teardown
+// is over, whether Shutdown or the child's exit began it.
+func Start(cmd teardown.Command, stop *teardown.Options, opts *Options) (*Process, error) {
+	stdin, childIn, errIn := pipe.NewInput()
+	stdout, childOut, errOut := pipe.NewOutput()
+	stderr, childErr, errErr := pipe.NewOutput()
+	defer closeFiles(childIn, childOut, childErr)
+	release := func() {
+		closeFiles(stdin)
+		for _, o := range []*pipe.Output{stdout, stderr} {
+			if o != nil {
+				_ = o.Close()
+			}
+		}
+	}
+	for _, err := range []error{errIn, errOut, errErr} {
+		if err != nil {
+			release()
+			return nil, pipeError(err)
+		}
+	}
+
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, childErr
+	cmd.Hangup = func() { closeFiles(stdin) }
+	tree, err := teardown.Start(cmd, stop)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	p := &Process{
+		Stream:   newStream(stdout, stdin, opts),
+		tree:     tree,
+		caughtUp: make(chan struct{}),
+		released: make(chan struct{}),
+	}
+	p.shutdown = func() error { return p.Shutdown(context.Background()) }
+	if opts != nil {
+		p.stderr.copyTo = opts.Stderr
+	}
+	go p.drainStderr(stderr)
+	go func() {
+		<-tree.Exited()
+		closeFiles(stdin) // survivors that share it see the end too
+		stdout.Cut()
+		stderr.Cut()
+		<-tree.Done()
+		release()
+		close(p.released)
+	}()
+	return p, nil
+}
+
+func pipeError(err error) error {
+	if errors.Is(err, syscall.EMFILE) {
+		return fmt.Errorf("%w: raise the limit on open files (ulimit -n) or run fewer processes at once", err)
+	}
+	return err
+}
+
+func closeFiles(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close() // nil and closed files are harmless
+	}
+}
+
+func (p *Process) drainStderr(stderr *pipe.Output) {
+	buf := make([]byte, 1<<10)
+	_, _ = io.CopyBuffer(&p.stderr, stderr, buf)
+	close(p.caughtUp)
+	stderr.Drain(&p.stderr, buf)
+}
+
+// Tree returns the child as teardown owns it, for its PID, exit and report.
+func (p *Process) Tree() *teardown.Process { return p.tree }
+
+// Stderr returns the end of the child's standard error, at most 4 KiB. Once
+// the child has exited, that includes its last words.
+func (p *Process) Stderr() string {
+	select {
+	case <-p.tree.Exited():
+		p.awaitStderr()
+	default:
+	}
+	return p.stderr.String()
+}
+
+func (p *Process) awaitStderr() {
+	select {
+	case <-p.caughtUp:
+	case <-time.After(stderrWait):
+	}
+}
+
+// Shutdown closes the child's input and ends it and all that it started, as
+// [teardown.Process.Stop] does. Lines written before the exit can still be
+// read afterwards.
+func (p *Process) Shutdown(ctx context.Context) error {
+	_, err := p.tree.Stop(ctx)
+	select {
+	case <-p.tree.Exited():
+		<-p.released
+		p.awaitStderr()
+	default: // it could not be ended; its pipes go when it does
+	}
+	return err
+}
