@@ -1,0 +1,105 @@
+// Package rpc is the client's side of a JSON-RPC connection to an agent.
+//
+// sourcegraph/jsonrpc2 keeps the table of outstanding calls. Everything around
+// that table is done here, because the library closes on a line that is not
+// JSON-RPC, changes ids that it cannot hold, blocks in writes and parses each
+// message several times.
+//
+// One goroutine reads. It runs every callback in wire order, and never waits
+// for a write.
+package rpc
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sourcegraph/jsonrpc2"
+
+	"github.com/acpdrive/acpdrive/acp"
+)
+
+// A Transport carries whole messages.
+type Transport interface {
+	ReadMessage() ([]byte, error)
+	WriteMessage(ctx context.Context, msg []byte) error
+}
+
+// Config says what becomes of inbound messages. The callbacks must not block,
+// and what they are given is theirs only until they return.
+type Config struct {
+	Update       func(n *acp.SessionNotification, size int)
+	Request      func(r *Request, params []byte)
+	Notification func(method string, params []byte)
+	// Skipped is told of text that was not acted on.
+	Skipped func(why string, text []byte)
+	// Tap, if set, sees every frame in order, and what was skipped.
+	Tap func(outbound bool, frame []byte)
+	// Explain turns an error of the transport into the one that calls get.
+	// It may block briefly.
+	Explain func(error) error
+	// Failed is called once, with the first cause of the connection's end.
+	Failed func(error)
+	Logger *slog.Logger
+}
+
+// A Conn is one connection. Its methods are safe for concurrent use.
+type Conn struct {
+	cfg       Config
+	transport Transport
+	calls     *jsonrpc2.Conn
+	lastID    atomic.Uint64
+	out       outbox
+	in        inbox
+	serving   requests
+
+	ctx     context.Context // ends with the cause of the failure
+	cancel  context.CancelCauseFunc
+	failing sync.Once
+	started chan struct{}
+	drained chan struct{}
+}
+
+// New returns a connection that reads nothing until Start.
+func New(t Transport, cfg Config) *Conn {
+	c := &Conn{cfg: cfg, transport: t, started: make(chan struct{}), drained: make(chan struct{})}
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	c.out.eager, _ = t.(eagerWriter)
+	c.calls = jsonrpc2.NewConn(context.Background(), stream{c}, nil,
+		jsonrpc2.OnRecv(c.answer), jsonrpc2.SetLogger(silent))
+	return c
+}
+
+var silent = log.New(io.Discard, "", 0)
+
+// Start lets the reader go, once whatever the callbacks need is in place.
+func (c *Conn) Start() { close(c.started) }
+
+// Fail ends all calls, requests and writes with err, unless an earlier cause
+// has. Updates are still read and passed on until the transport ends.
+func (c *Conn) Fail(err error) {
+	first := false
+	c.failing.Do(func() { first = true; c.cancel(err) })
+	if first {
+		c.cfg.Failed(err)
+		_ = c.calls.Close()
+		c.serving.cancelAll()
+	}
+}
+
+// Err returns the first cause of the connection's end, or nil.
+func (c *Conn) Err() error { return context.Cause(c.ctx) }
+
+// Failed is closed when Err is no longer nil.
+func (c *Conn) Failed() <-chan struct{} { return c.ctx.Done() }
+
+// Drained is closed when the reader has passed on its last message.
+func (c *Conn) Drained() <-chan struct{} { return c.drained }
+
+// ErrOverflow is the cause when a peer goes on sending requests and reads none
+// of the answers.
+var ErrOverflow = errors.New("queue overflow")

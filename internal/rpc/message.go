@@ -1,0 +1,165 @@
+package rpc
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"strconv"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/internal/jsonscan"
+)
+
+// A message is the envelope of one JSON object. Its slices alias the line.
+type message struct {
+	text                   []byte
+	method                 []byte // decoded; the others are JSON
+	id, params             []byte
+	result, failure        []byte
+	versioned, foreignKeys bool
+	decoded                bool // params went into the update on the way
+}
+
+// parse reads the object at the start of data. The parameters of an update
+// are decoded into update in the same pass, if the method came before them.
+func (m *message) parse(data []byte, update *acp.SessionNotification) error {
+	*m = message{}
+	s := jsonscan.New(data)
+	s.Object()
+	for key, ok := s.Key(); ok; key, ok = s.Key() {
+		switch string(key) {
+		case "jsonrpc":
+			m.versioned = true
+			s.Skip()
+		case "method":
+			if text, ok := s.Text(); ok {
+				m.method = text.Bytes()
+			} else {
+				s.Skip()
+			}
+		case "params":
+			m.parseParams(&s, update)
+		case "id":
+			m.id = s.Raw()
+		case "result":
+			m.result = s.Raw()
+		case "error":
+			if m.failure = nil; !s.Null() {
+				m.failure = s.Raw()
+			}
+		default:
+			m.foreignKeys = true
+			s.Skip()
+		}
+	}
+	m.text = data[:len(data)-len(s.Rest())]
+	return s.Err()
+}
+
+func (m *message) parseParams(s *jsonscan.Scanner, update *acp.SessionNotification) {
+	if m.decoded = false; string(m.method) == acp.MethodSessionUpdate {
+		data := s.Rest()
+		if rest, err := update.Decode(data); err == nil {
+			m.params, m.decoded = data[:len(data)-len(rest)], true
+			s.Advance(len(m.params))
+			return
+		}
+	}
+	m.params = s.Raw()
+}
+
+// isRPC tells a message from a JSON log line. A missing "jsonrpc" is forgiven
+// only where nothing else is out of place.
+func (m *message) isRPC() bool {
+	if m.versioned {
+		return m.method != nil || m.id != nil || m.failure != nil
+	}
+	return !m.foreignKeys && (m.method != nil || m.id != nil && (m.result != nil || m.failure != nil))
+}
+
+func (m *message) hasID() bool { return m.id != nil && string(m.id) != "null" }
+
+// callID returns the id of the call that a response answers. Some agents send
+// it back as a string, or with a fraction.
+func (m *message) callID() (uint64, bool) {
+	n, err := strconv.ParseFloat(string(bytes.Trim(m.id, `"`)), 64)
+	return uint64(n), err == nil && n >= 1 && n < 1<<53 && n == math.Trunc(n)
+}
+
+// outcome returns a response's result, or its error.
+func (m *message) outcome() ([]byte, error) {
+	if m.failure == nil {
+		if m.result == nil {
+			return []byte("null"), nil
+		}
+		return m.result, nil
+	}
+	failure := new(acp.Error)
+	if acp.Unmarshal(m.failure, failure) != nil {
+		*failure = acp.Error{Code: acp.CodeInternal, Message: string(jsonscan.ValidUTF8(m.failure[:min(len(m.failure), 4<<10)]))}
+	}
+	return nil, failure
+}
+
+// maxFalseStarts bounds the braces in one line that are tried and turn out not
+// to open JSON, which keeps the work linear in the line's length.
+const maxFalseStarts = 64
+
+// A splitter finds the messages in a line. They may come after noise, several
+// to a line, or as a batch.
+type splitter struct {
+	rest        []byte
+	falseStarts int
+}
+
+// next returns false at the end of the line. Text that is passed over goes to
+// skip.
+func (sp *splitter) next(m *message, update *acp.SessionNotification, skip func([]byte)) (bool, error) {
+	noise := sp.rest
+	passOver := func(upTo []byte) {
+		if text := noise[:len(noise)-len(upTo)]; len(text) > 0 && len(bytes.Trim(text, " \t\r[],\ufeff")) > 0 {
+			skip(text)
+		}
+	}
+	for len(sp.rest) > 0 {
+		i := bytes.IndexByte(sp.rest, '{')
+		if i < 0 {
+			break
+		}
+		start := sp.rest[i:]
+		err := m.parse(start, update)
+		if errors.Is(err, jsonscan.ErrTooDeep) {
+			sp.rest = nil
+			return false, err
+		}
+		if err != nil {
+			// A brace in prose fails at once, and is not worth counting.
+			if len(m.text) > 64 {
+				sp.falseStarts++
+			}
+			if sp.rest = start[1:]; sp.falseStarts > maxFalseStarts {
+				break
+			}
+			continue
+		}
+		sp.rest = start[len(m.text):]
+		if m.isRPC() && !isMember(noise[:len(noise)-len(start)], sp.rest) {
+			passOver(start)
+			return true, nil
+		}
+	}
+	sp.rest = nil
+	passOver(nil)
+	return false, nil
+}
+
+// isMember reports whether an object with this text around it is a value
+// inside some broken or unfinished JSON, such as a tool's input in a torn
+// message, and so not a message itself.
+func isMember(before, after []byte) bool {
+	if len(before) == 0 {
+		return false
+	}
+	before, after = bytes.TrimSpace(before), bytes.TrimSpace(after)
+	return bytes.Contains(before, []byte(`":`)) && len(after) > 0 && bytes.IndexByte([]byte(",]}"), after[0]) >= 0
+}

@@ -1,0 +1,165 @@
+package rpc
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// maxUnattended bounds the bytes of queued frames that nobody waits on.
+	maxUnattended = 64 << 20
+	// lastWords is how long the reader gets, after a failed write, to find a
+	// better cause and to deliver what the peer wrote before it went.
+	lastWords = time.Second
+)
+
+// An eagerWriter can take a message without waiting, which saves handing it to
+// another goroutine.
+type eagerWriter interface{ TryWriteMessage(msg []byte) bool }
+
+// attention says whether a frame's sender holds some bounded resource, such as
+// a call or a request's slot, for as long as the frame is queued.
+type attention bool
+
+const (
+	attended   attention = true
+	unattended attention = false
+)
+
+type frame struct {
+	data    []byte
+	charge  int
+	written chan struct{}
+}
+
+// An outbox keeps frames in the order of their sending. A goroutine exists
+// only while some are queued.
+type outbox struct {
+	eager eagerWriter
+
+	mu      sync.Mutex
+	queue   []*frame
+	last    *frame // the newest frame not yet written; nil when none is
+	charged int
+}
+
+// send returns nil if the frame is already written, or never will be.
+func (c *Conn) send(data []byte, a attention) *frame {
+	o := &c.out
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if c.ctx.Err() != nil || o.charged > maxUnattended {
+		return nil
+	}
+	if o.last == nil && o.eager != nil && o.eager.TryWriteMessage(data) {
+		c.tapOutbound(data)
+		return nil
+	}
+	f := &frame{data: data, written: make(chan struct{})}
+	if a == unattended {
+		f.charge = min(len(data), 4<<10) + 200 // the frame and its channel
+	}
+	if o.charged += f.charge; o.charged > maxUnattended {
+		// The sender may hold a lock that Failed takes.
+		go c.Fail(fmt.Errorf("%w: the agent is not reading what is sent to it", ErrOverflow))
+		return nil
+	}
+	if o.last == nil {
+		go c.flush()
+	}
+	o.queue, o.last = append(o.queue, f), f
+	return f
+}
+
+func (c *Conn) flush() {
+	for f := c.dequeue(); f != nil; f = c.dequeue() {
+		if f.data != nil {
+			if err := c.transport.WriteMessage(c.ctx, f.data); err != nil {
+				c.writeFailed(err)
+				return // last stays set, so no other writer starts
+			}
+		}
+		f.data = nil
+		close(f.written)
+	}
+}
+
+func (c *Conn) dequeue() *frame {
+	o := &c.out
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.queue) == 0 {
+		o.queue, o.last = nil, nil
+		return nil
+	}
+	f := o.queue[0]
+	o.queue[0], o.queue = nil, o.queue[1:]
+	o.charged -= f.charge
+	if f.data != nil {
+		c.tapOutbound(f.data)
+	}
+	return f
+}
+
+func (c *Conn) writeFailed(err error) {
+	select {
+	case <-c.ctx.Done():
+	case <-time.After(lastWords):
+		c.Fail(c.cfg.Explain(err))
+	}
+	c.out.mu.Lock()
+	defer c.out.mu.Unlock()
+	c.out.queue = nil
+}
+
+// withdraw reports whether f was still queued, and so will never be written.
+func (c *Conn) withdraw(f *frame) bool {
+	c.out.mu.Lock()
+	defer c.out.mu.Unlock()
+	if f == nil || !slices.Contains(c.out.queue, f) {
+		return false
+	}
+	f.data = nil
+	return true
+}
+
+// Flush waits until everything sent so far has been written.
+func (c *Conn) Flush(ctx context.Context) error {
+	c.out.mu.Lock()
+	last := c.out.last
+	c.out.mu.Unlock()
+	return c.await(ctx, last)
+}
+
+func (c *Conn) await(ctx context.Context, f *frame) error {
+	if f == nil {
+		return c.Err()
+	}
+	select {
+	case <-f.written:
+		return nil
+	case <-c.ctx.Done():
+		return c.Err()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *Conn) tapOutbound(data []byte) {
+	if c.cfg.Tap != nil {
+		c.cfg.Tap(true, data)
+	}
+}
+
+// tapInbound takes the outbox's lock so that an answer cannot be seen before
+// the eager write of its request.
+func (c *Conn) tapInbound(data []byte) {
+	if c.cfg.Tap != nil {
+		c.out.mu.Lock()
+		defer c.out.mu.Unlock()
+		c.cfg.Tap(false, data)
+	}
+}
