@@ -1,0 +1,68 @@
+package driver
+
+import (
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// A Command says how to start an agent. It is a plain value, and may be
+// started any number of times.
+type Command struct {
+	// Path is the program. A bare name is looked up in this process's PATH.
+	Path string
+	// Args are the arguments after the program's name. No shell sees them.
+	Args []string
+	// Dir is the process's working directory. Empty means this process's.
+	// Each session has a directory of its own.
+	Dir string
+	// Env is the process's environment.
+	Env Env
+	// SysProcAttr, if set, may adjust the process's attributes, for instance
+	// to run it as another user.
+	SysProcAttr func(*syscall.SysProcAttr)
+}
+
+// An Env derives a child's environment from this process's. The zero value
+// inherits everything. In Allow and Unset, a name that ends in "*" matches
+// every name with that beginning. Names ignore case on Windows.
+type Env struct {
+	// Allow, unless nil, lists the only variables that are inherited. An
+	// empty list that is not nil inherits none.
+	Allow []string
+	// Unset lists variables that are not inherited, even if allowed.
+	Unset []string
+	// Set gives variables their values, whatever Allow and Unset say.
+	Set map[string]string
+}
+
+// Environ returns the environment as NAME=value pairs. It is never nil, which
+// os/exec would take to mean that everything is inherited.
+func (e Env) Environ() []string {
+	names := slices.Sorted(maps.Keys(e.Set))
+	env := slices.DeleteFunc(append([]string{}, os.Environ()...), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return e.Allow != nil && !matchesAny(e.Allow, name) || matchesAny(e.Unset, name) ||
+			slices.ContainsFunc(names, func(set string) bool { return sameName(set, name) })
+	})
+	for _, name := range names {
+		env = append(env, name+"="+e.Set[name])
+	}
+	return env
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		if prefix, ok := strings.CutSuffix(pattern, "*"); ok {
+			return len(name) >= len(prefix) && sameName(prefix, name[:len(prefix)])
+		}
+		return sameName(pattern, name)
+	})
+}
+
+func sameName(a, b string) bool {
+	return a == b || runtime.GOOS == "windows" && strings.EqualFold(a, b)
+}

@@ -1,0 +1,153 @@
+package driver
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/acpdrive/acpdrive/acp"
+)
+
+// A SessionConfig describes a session. The zero value is a session in the
+// current directory that is refused every permission and never times out.
+type SessionConfig struct {
+	// Dir is the session's working directory. For a started agent it must
+	// exist, and is made absolute. For a connected agent, which may be on
+	// another machine, a path that starts with "/" is sent as it is.
+	Dir string
+	// AdditionalDirs are further directories that the session may work in.
+	AdditionalDirs []string
+	// MCPServers are for the agent to connect to. For a started agent, the
+	// command of a stdio server is looked up in PATH unless it is absolute.
+	MCPServers []acp.MCPServer
+	// SystemPrompt, if set, adds to or replaces the agent's instructions. It
+	// holds text only.
+	SystemPrompt *acp.SystemPrompt
+	// Mode and Model, if set, are chosen once the session is open, as by
+	// [Session.SetMode] and [Session.SetModel].
+	Mode, Model string
+	// Meta is the _meta of the request that opens the session.
+	Meta json.RawMessage
+
+	// Permission answers the agent's requests for permission. Nil refuses.
+	Permission Policy
+	// OnUpdate is given every update of the session, in a turn or not, one at
+	// a time and in wire order. If it panics, or falls more than
+	// [Options.MaxQueueBytes] behind, the session fails.
+	OnUpdate func(Notification)
+
+	// Timeout bounds each turn. When it or one of the two below runs out, the
+	// turn is cancelled and ends with a [*TimeoutError]. Zero means no bound.
+	Timeout time.Duration
+	// IdleTimeout bounds the agent's silence within a turn. Time in which it
+	// waits for an answer from us does not count. Zero means no bound.
+	IdleTimeout time.Duration
+	// ToolTimeout takes the place of IdleTimeout while a tool call is open.
+	// Zero leaves IdleTimeout in force; a negative value means no bound.
+	ToolTimeout time.Duration
+	// Settle keeps a turn open after the agent has ended it, until the agent
+	// has been quiet this long, for agents whose last text comes late. It does
+	// the same for the replay of a loaded session.
+	Settle time.Duration
+}
+
+// prepare checks cfg against what the agent offers, and returns a copy whose
+// paths are absolute.
+func (a *Agent) prepare(cfg SessionConfig) (_ SessionConfig, err error) {
+	offers := a.Capabilities()
+	if len(cfg.AdditionalDirs) > 0 && !offers.AdditionalDirs {
+		return cfg, unsupported("additional directories")
+	}
+	dirs := append([]string{cfg.Dir}, cfg.AdditionalDirs...)
+	for i := range dirs {
+		if dirs[i], err = a.directory(dirs[i]); err != nil {
+			return cfg, err
+		}
+	}
+	cfg.Dir, cfg.AdditionalDirs = dirs[0], dirs[1:]
+	cfg.MCPServers = slices.Clone(cfg.MCPServers)
+	for i := range cfg.MCPServers {
+		if cfg.MCPServers[i], err = a.mcpServer(cfg.MCPServers[i], offers); err != nil {
+			return cfg, err
+		}
+	}
+	if pairs := mcpSettings(cfg.MCPServers); len(pairs) > 0 {
+		a.learn(pairs)
+	}
+	return cfg, checkSystemPrompt(cfg.SystemPrompt, offers)
+}
+
+func (a *Agent) absolute(dir string) (string, error) {
+	if a.proc == nil && len(dir) > 0 && dir[0] == '/' {
+		return dir, nil
+	}
+	return filepath.Abs(dir)
+}
+
+func (a *Agent) directory(dir string) (string, error) {
+	dir, err := a.absolute(dir)
+	if err != nil || a.proc == nil {
+		return dir, err
+	}
+	info, err := os.Stat(dir)
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		return "", fmt.Errorf("directory %q: %w", dir, pathErr.Err)
+	}
+	if err == nil && !info.IsDir() {
+		err = fmt.Errorf("directory %q: not a directory", dir)
+	}
+	return dir, err
+}
+
+func (a *Agent) mcpServer(server acp.MCPServer, offers Capabilities) (acp.MCPServer, error) {
+	switch s := server.(type) {
+	case nil:
+		return nil, errors.New("an MCP server is nil")
+	case *acp.MCPServerHTTP:
+		if !offers.MCPOverHTTP {
+			return nil, unsupported(fmt.Sprintf("MCP over HTTP, which server %q needs", s.Name))
+		}
+	case *acp.MCPServerSSE:
+		if !offers.MCPOverSSE {
+			return nil, unsupported(fmt.Sprintf("MCP over SSE, which server %q needs", s.Name))
+		}
+	case *acp.MCPServerStdio:
+		if a.proc == nil || filepath.IsAbs(s.Command) {
+			break
+		}
+		path, err := exec.LookPath(s.Command)
+		if err != nil {
+			return nil, fmt.Errorf("MCP server %q: %w", s.Name, err)
+		}
+		resolved := *s
+		resolved.Command, err = filepath.Abs(path)
+		return &resolved, err
+	}
+	return server, nil
+}
+
+func checkSystemPrompt(p *acp.SystemPrompt, offers Capabilities) error {
+	switch {
+	case p == nil:
+		return nil
+	case !offers.SystemPrompt:
+		return unsupported("a system prompt")
+	case p.Mode == "":
+		return errors.New("a system prompt needs a mode")
+	case p.Mode == acp.SystemPromptOverride && !offers.SystemPromptOverride:
+		return unsupported("overriding its system prompt")
+	case len(p.Content) == 0 || slices.ContainsFunc(p.Content, func(b acp.ContentBlock) bool { return !isText(b) }):
+		return errors.New("a system prompt must hold text, and nothing else")
+	}
+	return nil
+}
+
+func isText(block acp.ContentBlock) bool {
+	_, ok := block.(*acp.TextContent)
+	return ok
+}

@@ -1,0 +1,110 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/internal/rpc"
+)
+
+// Elicitation lets the agent ask the user for input. A mode whose hook is nil
+// is not offered. Form and URL run concurrently, and their context ends when
+// the answer is no longer wanted; an answer with no Action is "cancel".
+//
+// ACP leaves duties to whoever shows the question: name the agent that asks,
+// offer to decline and to cancel, let the user review a form, and never fetch
+// a URL or open it without showing it whole and getting consent.
+type Elicitation struct {
+	// Form asks the user to fill in Params.RequestedSchema.
+	Form func(context.Context, ElicitationRequest) (acp.CreateElicitationResponse, error)
+	// URL asks the user to visit Params.URL.
+	URL func(context.Context, ElicitationRequest) (acp.CreateElicitationResponse, error)
+	// OnComplete, if set, is told when the agent has what it sent the user to
+	// a URL for: once for each, in order with [Options.OnEvent].
+	OnComplete func(ElicitationRequest)
+}
+
+// An ElicitationRequest is the agent's question for the user.
+type ElicitationRequest struct {
+	Agent *Agent
+	// Session is nil for a question about a request outside any session,
+	// such as authenticating.
+	Session *Session
+	Params  *acp.CreateElicitationRequest
+}
+
+var elicitationCancelled = &acp.CreateElicitationResponse{Action: acp.ElicitCancel}
+
+func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
+	var hooks Elicitation
+	if a.opts.Elicitation != nil {
+		hooks = *a.opts.Elicitation
+	}
+	asked, ok := decodeParams[acp.CreateElicitationRequest](r, params)
+	if !ok {
+		return
+	}
+	hook := hooks.Form
+	if asked.Mode == acp.ElicitURL {
+		hook = hooks.URL
+	}
+	if hook == nil || asked.Mode != acp.ElicitForm && asked.Mode != acp.ElicitURL {
+		r.Reply(nil, invalidParams(fmt.Sprintf("elicitation mode %q was not offered", asked.Mode)))
+		return
+	}
+	r.Fallback, r.SessionID = elicitationCancelled, asked.SessionID
+	question := ElicitationRequest{Agent: a, Params: asked}
+	if asked.SessionID != "" {
+		if question.Session = a.session(asked.SessionID); question.Session == nil {
+			r.Decline()
+			return
+		}
+	}
+	if asked.Mode == acp.ElicitURL && hooks.OnComplete != nil {
+		a.visits.add(question)
+	}
+	handle := func(ctx context.Context) (any, error) {
+		answer, err := hook(ctx, question)
+		if answer.Action == "" {
+			answer.Action = acp.ElicitCancel
+		}
+		return &answer, err
+	}
+	if question.Session == nil {
+		r.Serve(context.Background(), handle)
+	} else {
+		question.Session.serve(r, endsWithTurn, handle)
+	}
+}
+
+func (a *Agent) elicitationComplete(params []byte) {
+	var n acp.CompleteElicitationNotification
+	if acp.Unmarshal(params, &n) != nil {
+		a.logSkipped("not a completed elicitation", params)
+	} else if question, ok := a.visits.take(n.ElicitationID); ok {
+		a.enqueue(eventSize, func() { a.opts.Elicitation.OnComplete(question) })
+	}
+}
+
+// maxVisits bounds the URL elicitations that await completion, which an agent
+// need never announce. The oldest are forgotten.
+const maxVisits = 64
+
+// visits belongs to the reader.
+type visits []ElicitationRequest
+
+func (v *visits) add(question ElicitationRequest) {
+	*v = append((*v)[max(0, len(*v)+1-maxVisits):], question)
+}
+
+func (v *visits) take(id acp.ElicitationID) (ElicitationRequest, bool) {
+	i := slices.IndexFunc(*v, func(q ElicitationRequest) bool { return q.Params.ElicitationID == id })
+	if i < 0 {
+		return ElicitationRequest{}, false
+	}
+	question := (*v)[i]
+	*v = slices.Delete(*v, i, i+1)
+	return question, true
+}

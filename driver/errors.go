@@ -1,0 +1,110 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/acpdrive/acpdrive/internal/jsonscan"
+	"github.com/acpdrive/acpdrive/internal/rpc"
+	"github.com/acpdrive/acpdrive/teardown"
+	"github.com/acpdrive/acpdrive/transport/stdio"
+)
+
+// Errors to test for with [errors.Is]. An error that the agent answered with
+// is an [*acp.Error], and matches that package's errors by its code.
+var (
+	// ErrClosed says that the caller closed the session, the agent or the
+	// pool. A turn that ends because of that is never a success.
+	ErrClosed = errors.New("closed")
+	// ErrBusy says that the session already has a turn, or is already open.
+	ErrBusy = errors.New("session is busy")
+	// ErrUnsupported says that the agent does not offer what was asked, which
+	// was therefore not sent.
+	ErrUnsupported = errors.ErrUnsupported
+	// ErrUnresponsive says that the agent did not answer a cancelled turn
+	// within the grace. It may still be working: close it to be sure.
+	ErrUnresponsive = errors.New("agent did not answer the cancellation")
+	// ErrDisconnected says that the connection ended or broke without an
+	// exit being seen. For an exit, see [ExitError].
+	ErrDisconnected = errors.New("agent disconnected")
+	// ErrProtocol says that an answer broke the protocol.
+	ErrProtocol = errors.New("protocol error")
+	// ErrOverflow says that a queue passed its bound.
+	ErrOverflow = rpc.ErrOverflow
+	// ErrMessageTooLarge says that a message passed [Options.MaxMessageBytes].
+	ErrMessageTooLarge = stdio.ErrMessageTooLarge
+	// ErrMessageTooDeep says that a message was nested over 1,000 levels.
+	ErrMessageTooDeep = jsonscan.ErrTooDeep
+)
+
+// An ExitError says that the agent's process ended before it was closed.
+type ExitError struct {
+	Status teardown.ExitStatus
+	// Stderr is the end of its standard error, as [Agent.Stderr] returns it.
+	Stderr string
+}
+
+func (e *ExitError) Error() string { return "agent " + e.Status.String() + lastWords(e.Stderr) }
+
+// lastWords formats the end of an agent's standard error for a message.
+func lastWords(stderr string) string {
+	const keep = 1000
+	if stderr = strings.TrimSpace(printable(stderr)); len(stderr) > keep {
+		stderr = "…" + strings.ToValidUTF8(stderr[len(stderr)-keep:], "")
+	}
+	if stderr == "" {
+		return ""
+	}
+	return ": " + stderr
+}
+
+// A Limit names one of the timeouts.
+type Limit string
+
+// The timeouts, and the fields that set them.
+const (
+	LimitStart Limit = "start" // Options.StartTimeout
+	LimitTurn  Limit = "turn"  // SessionConfig.Timeout
+	LimitIdle  Limit = "idle"  // SessionConfig.IdleTimeout
+	LimitTool  Limit = "tool"  // SessionConfig.ToolTimeout
+)
+
+// A TimeoutError says which timeout ran out. It matches
+// [context.DeadlineExceeded].
+type TimeoutError struct {
+	Limit Limit
+	After time.Duration
+}
+
+func (e *TimeoutError) Error() string { return fmt.Sprintf("%s timeout after %v", e.Limit, e.After) }
+
+// Unwrap returns [context.DeadlineExceeded].
+func (e *TimeoutError) Unwrap() error { return context.DeadlineExceeded }
+
+// contextError returns the cause of ctx's end, in a form that also matches the
+// plain context error.
+func contextError(ctx context.Context) error {
+	err, cause := ctx.Err(), context.Cause(ctx)
+	if errors.Is(cause, err) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", err, cause)
+}
+
+// both joins a verdict and what followed it, either of which may be nil.
+func both(first, then error) error {
+	switch {
+	case first == nil:
+		return then
+	case then == nil || errors.Is(first, then):
+		return first
+	}
+	return fmt.Errorf("%w; %w", first, then)
+}
+
+func unsupported(what string) error {
+	return fmt.Errorf("%w: the agent does not offer %s", ErrUnsupported, what)
+}

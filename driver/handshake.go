@@ -1,0 +1,137 @@
+package driver
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/acpdrive/acpdrive/acp"
+)
+
+// Capabilities says what an agent offers beyond what every agent must.
+type Capabilities struct {
+	LoadSession   bool `json:"loadSession"`
+	ResumeSession bool `json:"resumeSession"`
+	ListSessions  bool `json:"listSessions"`
+	CloseSession  bool `json:"closeSession"`
+	DeleteSession bool `json:"deleteSession"`
+
+	// What a SessionConfig may hold.
+	AdditionalDirs       bool `json:"additionalDirs"`
+	SystemPrompt         bool `json:"systemPrompt"`
+	SystemPromptOverride bool `json:"systemPromptOverride"`
+	MCPOverHTTP          bool `json:"mcpOverHttp"`
+	MCPOverSSE           bool `json:"mcpOverSse"`
+
+	// What a prompt may hold.
+	Images            bool `json:"images"`
+	Audio             bool `json:"audio"`
+	EmbeddedResources bool `json:"embeddedResources"`
+
+	Logout bool `json:"logout"`
+
+	// Meta is where the agent advertises extensions.
+	Meta json.RawMessage `json:"_meta,omitempty"`
+}
+
+// Capabilities returns what the agent offered in the handshake.
+func (a *Agent) Capabilities() Capabilities {
+	c := a.hello.Load().AgentCapabilities
+	s := c.SessionCapabilities
+	return Capabilities{
+		LoadSession:          c.LoadSession,
+		ResumeSession:        s.Resume != nil,
+		ListSessions:         s.List != nil,
+		CloseSession:         s.Close != nil,
+		DeleteSession:        s.Delete != nil,
+		AdditionalDirs:       s.AdditionalDirectories != nil,
+		SystemPrompt:         s.SystemPrompt != nil,
+		SystemPromptOverride: s.SystemPrompt != nil && s.SystemPrompt.Mode != nil && s.SystemPrompt.Mode.Override != nil,
+		MCPOverHTTP:          c.MCPCapabilities.HTTP,
+		MCPOverSSE:           c.MCPCapabilities.SSE,
+		Images:               c.PromptCapabilities.Image,
+		Audio:                c.PromptCapabilities.Audio,
+		EmbeddedResources:    c.PromptCapabilities.EmbeddedContext,
+		Logout:               c.Auth.Logout != nil,
+		Meta:                 c.Meta,
+	}
+}
+
+// Info returns the agent's name and version, which are empty if it gave none.
+// Show Title if there is one, and Name otherwise.
+func (a *Agent) Info() acp.Implementation {
+	if info := a.hello.Load().AgentInfo; info != nil {
+		return *info
+	}
+	return acp.Implementation{}
+}
+
+// ProtocolVersion returns the version of ACP that was agreed.
+func (a *Agent) ProtocolVersion() int { return int(a.hello.Load().ProtocolVersion) }
+
+// handshake tears the agent down if it fails.
+func (a *Agent) handshake(ctx context.Context) error {
+	if limit := a.opts.StartTimeout; limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, &TimeoutError{Limit: LimitStart, After: limit})
+		defer cancel()
+	}
+	began := time.Now()
+	hello := &acp.InitializeRequest{
+		ProtocolVersion:    acp.ProtocolVersion,
+		ClientCapabilities: a.opts.capabilities(),
+		ClientInfo:         &a.opts.Client,
+		Meta:               a.meta(ctx, MetaRequest{Method: acp.MethodInitialize}, nil),
+	}
+	err := a.callOnce(ctx, acp.MethodInitialize, hello, a.greeted)
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("%w%s", err, lastWords(a.Stderr()))
+	}
+	a.emit(Event{Kind: EventHandshake, Duration: time.Since(began), Err: err})
+	if err != nil {
+		_, left := a.Shutdown(ctx)
+		return both(err, left)
+	}
+	return nil
+}
+
+func (a *Agent) greeted(result []byte) error {
+	var hello acp.InitializeResponse
+	if err := decode(result, &hello); err != nil {
+		return err
+	}
+	if hello.ProtocolVersion != acp.ProtocolVersion {
+		return fmt.Errorf("%w: the agent speaks ACP version %d, and this client speaks version %d",
+			ErrUnsupported, hello.ProtocolVersion, acp.ProtocolVersion)
+	}
+	a.hello.Store(&hello)
+	return nil
+}
+
+func (o *Options) capabilities() acp.ClientCapabilities {
+	f := o.Features
+	c := acp.ClientCapabilities{
+		Plan:      offer(f.Plans),
+		Subagents: offer(f.Subagents),
+		Auth:      acp.AuthCapabilities{Terminal: f.TerminalAuth},
+		Meta:      f.Meta,
+	}
+	if f.Notices || f.Compaction || f.BooleanOptions {
+		c.Session = &acp.ClientSessionCapabilities{Notices: offer(f.Notices), Compaction: offer(f.Compaction)}
+	}
+	if f.BooleanOptions {
+		c.Session.ConfigOptions = &acp.SessionConfigOptionsCapabilities{Boolean: offer(true)}
+	}
+	if e := o.Elicitation; e != nil && (e.Form != nil || e.URL != nil) {
+		c.Elicitation = &acp.ElicitationCapabilities{Form: offer(e.Form != nil), URL: offer(e.URL != nil)}
+	}
+	return c
+}
+
+func offer(on bool) *acp.Capability {
+	if on {
+		return &acp.Capability{}
+	}
+	return nil
+}

@@ -1,0 +1,237 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/acpdrive/acpdrive/acp"
+)
+
+// maxIDLength bounds the ids that an agent can make us remember.
+const maxIDLength = 4 << 10
+
+// An Origin says how a session was opened.
+type Origin string
+
+// The ways to open a session.
+const (
+	OriginNew     Origin = "new"
+	OriginResumed Origin = "resumed" // with its history, and no replay
+	OriginLoaded  Origin = "loaded"  // with its history replayed
+)
+
+// NewSession opens a fresh session. Updates that the agent sends before it
+// answers are the first that [SessionConfig.OnUpdate] sees.
+func (a *Agent) NewSession(ctx context.Context, cfg SessionConfig) (*Session, error) {
+	cfg, err := a.prepare(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", acp.MethodSessionNew, err)
+	}
+	s := a.newSession(cfg, OriginNew)
+	request := &acp.NewSessionRequest{
+		Cwd: cfg.Dir, AdditionalDirectories: cfg.AdditionalDirs, MCPServers: cfg.MCPServers, SystemPrompt: cfg.SystemPrompt,
+		Meta: a.meta(ctx, MetaRequest{Method: acp.MethodSessionNew}, cfg.Meta),
+	}
+	a.mu.Lock()
+	ticket := a.early.expect()
+	a.mu.Unlock()
+	err = a.call(ctx, acp.MethodSessionNew, request, s.created)
+	a.mu.Lock()
+	a.early.settle(ticket)
+	a.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	return s.configure(ctx)
+}
+
+// created runs on the reader, so that the session is known before the message
+// that follows its answer is read.
+func (s *Session) created(result []byte) error {
+	var r acp.NewSessionResponse
+	if err := decode(result, &r); err != nil {
+		return err
+	}
+	a := s.agent
+	if err := a.register(s, r.SessionID); errors.Is(err, ErrBusy) {
+		return fmt.Errorf("%w: the agent gave out the id %q of an open session", ErrProtocol, r.SessionID)
+	} else if err != nil {
+		return err
+	}
+	a.mu.Lock()
+	early := a.early.claim(s.id)
+	a.mu.Unlock()
+	if early.lost {
+		s.fail(s.overflow("updates sent before it was open"))
+	}
+	for early.updates.len() > 0 {
+		n := early.updates.pop()
+		a.routeUpdate(&n.value, n.size)
+	}
+	s.opened(r.Modes, r.ConfigOptions, r.Models)
+	return nil
+}
+
+// ReopenSession opens a session that the agent has stored: by resuming it if
+// that is offered and works, and otherwise by loading it. [Session.Origin]
+// says which. It never starts afresh: if neither works, it fails.
+func (a *Agent) ReopenSession(ctx context.Context, id acp.SessionID, cfg SessionConfig) (*Session, error) {
+	offers := a.Capabilities()
+	if !offers.ResumeSession && !offers.LoadSession {
+		return nil, unsupported("resuming or loading a session")
+	}
+	if !offers.ResumeSession {
+		return a.LoadSession(ctx, id, cfg)
+	}
+	s, err := a.restore(ctx, id, cfg, OriginResumed)
+	if _, refused := errors.AsType[*acp.Error](err); refused && offers.LoadSession && !errors.Is(err, acp.ErrAuthRequired) {
+		resumeErr := err
+		if s, err = a.restore(ctx, id, cfg, OriginLoaded); err != nil {
+			err = fmt.Errorf("%w; %w", resumeErr, err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.configure(ctx)
+}
+
+// ResumeSession opens a stored session without a replay of its history.
+func (a *Agent) ResumeSession(ctx context.Context, id acp.SessionID, cfg SessionConfig) (*Session, error) {
+	if !a.Capabilities().ResumeSession {
+		return nil, unsupported(acp.MethodSessionResume)
+	}
+	s, err := a.restore(ctx, id, cfg, OriginResumed)
+	if err != nil {
+		return nil, err
+	}
+	return s.configure(ctx)
+}
+
+// LoadSession opens a stored session and has its history replayed to
+// [SessionConfig.OnUpdate], marked as such. It returns when the hook has seen
+// the replay, none of which counts towards any turn.
+func (a *Agent) LoadSession(ctx context.Context, id acp.SessionID, cfg SessionConfig) (*Session, error) {
+	if !a.Capabilities().LoadSession {
+		return nil, unsupported(acp.MethodSessionLoad)
+	}
+	s, err := a.restore(ctx, id, cfg, OriginLoaded)
+	if err != nil {
+		return nil, err
+	}
+	return s.configure(ctx)
+}
+
+func (a *Agent) restore(ctx context.Context, id acp.SessionID, cfg SessionConfig, origin Origin) (*Session, error) {
+	cfg, err := a.prepare(cfg)
+	s := a.newSession(cfg, origin)
+	s.replaying = true
+	if err == nil {
+		err = a.register(s, id)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reopen session %q: %w", id, err)
+	}
+	method := acp.MethodSessionLoad
+	if origin == OriginResumed {
+		method = acp.MethodSessionResume
+	}
+	// The two requests, and the two answers, have the same fields.
+	request := &acp.LoadSessionRequest{
+		SessionID: id,
+		Cwd:       cfg.Dir, AdditionalDirectories: cfg.AdditionalDirs, MCPServers: cfg.MCPServers, SystemPrompt: cfg.SystemPrompt,
+		Meta: a.meta(ctx, MetaRequest{Method: method}, cfg.Meta),
+	}
+	err = a.call(ctx, method, request, func(result []byte) error {
+		var r acp.LoadSessionResponse
+		err := decode(result, &r)
+		s.opened(r.Modes, r.ConfigOptions, r.Models)
+		return err
+	})
+	if err != nil {
+		s.claimClose() // it never opened
+		_ = s.Close(ctx)
+		return nil, err
+	}
+	s.settleReplay(ctx)
+	return s, nil
+}
+
+// opened runs on the reader, with the answer that opens the session.
+func (s *Session) opened(modes *acp.SessionModeState, options []acp.SessionConfigOption, models *acp.SessionModelState) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.state.open(modes, options, models)
+	s.replaying = s.origin == OriginLoaded && s.cfg.Settle > 0
+	s.touch()
+}
+
+// settleReplay ends the replay once the agent has been quiet for Settle.
+func (s *Session) settleReplay(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.replaying {
+		left := s.cfg.Settle - time.Since(s.heard)
+		if s.replaying = left > 0 && s.err == nil && ctx.Err() == nil; s.replaying {
+			s.mu.Unlock()
+			select {
+			case <-time.After(left):
+			case <-ctx.Done():
+			case <-s.agent.rpc.Failed():
+			}
+			s.mu.Lock()
+		}
+	}
+}
+
+// configure makes the choices that the config asks for, or closes the session.
+func (s *Session) configure(ctx context.Context) (*Session, error) {
+	err := s.Err()
+	if err == nil && s.cfg.Mode != "" {
+		err = s.SetMode(ctx, s.cfg.Mode)
+	}
+	if err == nil && s.cfg.Model != "" {
+		err = s.SetModel(ctx, s.cfg.Model)
+	}
+	if err != nil {
+		_ = s.Close(ctx)
+		return nil, err
+	}
+	if s.origin == OriginLoaded {
+		s.hook.flushWithin(ctx, 0)
+	}
+	return s, nil
+}
+
+func (a *Agent) register(s *Session, id acp.SessionID) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case a.err != nil:
+		return a.err
+	case a.sessions[id] != nil:
+		return fmt.Errorf("%w: it is already open", ErrBusy)
+	}
+	s.id, a.sessions[id] = id, s
+	return nil
+}
+
+func (a *Agent) unregister(s *Session) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, id := range append(s.children, s.id) {
+		delete(a.sessions, id)
+	}
+}
+
+// openSessions is called with mu held.
+func (a *Agent) openSessions() (open []*Session) {
+	for id, s := range a.sessions {
+		if id == s.id {
+			open = append(open, s)
+		}
+	}
+	return open
+}

@@ -1,0 +1,124 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/internal/version"
+	"github.com/acpdrive/acpdrive/teardown"
+)
+
+// Options configures an agent. Nil and the zero value mean the defaults.
+type Options struct {
+	// Client is the name and version that the agent is told. The default
+	// names this library.
+	Client acp.Implementation
+	// Features lists the optional parts of the protocol that the caller can
+	// present.
+	Features Features
+
+	// StartTimeout bounds the handshake. Zero means a minute; a negative
+	// value leaves it to the context.
+	StartTimeout time.Duration
+	// CancelGrace is how long the agent has to answer a cancelled turn, and
+	// to close its sessions when it is itself closed. Zero means 5 s.
+	CancelGrace time.Duration
+	// Teardown says how the agent's process and hosted terminals are ended.
+	// A nil Logger in it means the one below.
+	Teardown teardown.Options
+
+	// AuthMethod is the method to authenticate with when the agent refuses a
+	// call for want of it; the call is then tried once more. If empty, such a
+	// call fails with an [*AuthError]. No method is ever picked unasked: some
+	// write a key to disk, and others open a browser.
+	AuthMethod acp.AuthMethodID
+
+	// Elicitation, if set, lets the agent ask the user for input.
+	Elicitation *Elicitation
+	// OnRequest answers requests for methods that this package does not know,
+	// such as a vendor's. It returns the result, or an error; an [*acp.Error]
+	// keeps its code. Calls run concurrently. If it is nil, and for methods it
+	// does not know either, the right answer is [acp.ErrMethodNotFound].
+	OnRequest func(context.Context, VendorMessage) (json.RawMessage, error)
+	// OnNotification is given notifications that this package does not know,
+	// one at a time, in order with OnEvent.
+	OnNotification func(VendorMessage)
+	// Meta, if set, returns an object to send as the _meta of the requests
+	// that initialize, open a session or prompt. It runs on the goroutine of
+	// the caller, with its context.
+	Meta func(context.Context, MetaRequest) json.RawMessage
+
+	// OnEvent is told of the agent's life, one event at a time and in order.
+	// Close returns after the last, unless the hook takes over CancelGrace.
+	OnEvent func(Event)
+	// Logger gets warnings, and events at debug level. Nil is silent. Prompts
+	// and the environment are never logged.
+	Logger *slog.Logger
+	// Stderr, if set, is given a copy of the agent's standard error, as it
+	// is. The agent blocks while Stderr does.
+	Stderr io.Writer
+	// Record names a file to write a transcript to, which the stub agent can
+	// replay. A "*" in the name becomes a random string, so that agents can
+	// share one Options.
+	Record string
+
+	// MaxMessageBytes is the largest message taken from a started agent. A
+	// larger one ends the agent with [ErrMessageTooLarge]. Zero means 64 MiB.
+	MaxMessageBytes int
+	// MaxQueueBytes bounds, by their size on the wire, the updates that wait
+	// for one consumer, and what a [Result] keeps. Zero means 64 MiB.
+	MaxQueueBytes int
+}
+
+// Features are parts of the protocol that an agent uses only if the client
+// says that it can present them.
+type Features struct {
+	// Plans allows several plans at once, by id, and plans in Markdown.
+	Plans bool
+	// Notices allows messages for the user apart from the agent's reply.
+	Notices bool
+	// Compaction allows reports that the agent's context is being compacted.
+	Compaction bool
+	// Subagents allows child sessions. Their updates and requests go to the
+	// session that they descend from; see [Notification.SessionID].
+	Subagents bool
+	// BooleanOptions allows config options that are on or off.
+	BooleanOptions bool
+	// TerminalAuth allows methods of authentication that run the agent in the
+	// user's terminal; see [AuthMethod.Command].
+	TerminalAuth bool
+	// Meta is the _meta of the client's capabilities, where extensions are
+	// advertised.
+	Meta json.RawMessage
+}
+
+// A MetaRequest says which request [Options.Meta] is asked about.
+type MetaRequest struct {
+	Method string
+	Agent  *Agent
+	// Turn is set for a prompt. It has not been sent yet, so do not wait for it.
+	Turn *Turn
+}
+
+func (o *Options) withDefaults() Options {
+	var d Options
+	if o != nil {
+		d = *o
+	}
+	if d.Client.Name == "" {
+		d.Client.Name, d.Client.Version = "acpdrive", version.String()
+	}
+	d.StartTimeout = cmp.Or(d.StartTimeout, time.Minute)
+	d.CancelGrace = cmp.Or(d.CancelGrace, 5*time.Second)
+	d.MaxQueueBytes = cmp.Or(max(d.MaxQueueBytes, 0), 64<<20)
+	d.Logger = cmp.Or(d.Logger, silent)
+	d.Teardown.Logger = cmp.Or(d.Teardown.Logger, d.Logger)
+	return d
+}
+
+var silent = slog.New(slog.DiscardHandler)

@@ -1,0 +1,133 @@
+package driver
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/internal/rpc"
+)
+
+// A PermissionRequest is the agent's question whether it may run a tool.
+type PermissionRequest struct {
+	Session *Session
+	// SessionID is the session's own id, or that of the subagent that asks.
+	SessionID acp.SessionID
+	// ToolCall is all that is known of the call, from the request and from
+	// earlier updates. It is the agent's own account.
+	ToolCall ToolCall
+	// Options are the answers that the agent offers. Go by their Kind: ids
+	// and order differ between agents.
+	Options []acp.PermissionOption
+	Meta    json.RawMessage
+}
+
+// A Decision answers a [PermissionRequest]. The zero value has no opinion: it
+// leaves the question to the next policy, and refuses if there is none.
+//
+// If the agent does not offer the kind decided on, AllowAlways narrows to
+// AllowOnce and a refusal takes the other kind of refusal. Failing that, the
+// answer is a refusal or "cancelled". AllowOnce never widens to AllowAlways.
+type Decision struct {
+	Kind acp.PermissionOptionKind
+	// OptionID, if set, picks among several options of that kind.
+	OptionID acp.PermissionOptionID
+}
+
+// Allow returns the decision to allow this once.
+func Allow() Decision { return Decision{Kind: acp.AllowOnce} }
+
+// Reject returns the decision to refuse this once.
+func Reject() Decision { return Decision{Kind: acp.RejectOnce} }
+
+// Choose returns the decision for one of the request's options.
+func Choose(option acp.PermissionOption) Decision {
+	return Decision{Kind: option.Kind, OptionID: option.OptionID}
+}
+
+// Allows reports whether the decision lets the tool run.
+func (d Decision) Allows() bool { return d.Kind == acp.AllowOnce || d.Kind == acp.AllowAlways }
+
+// pick returns the option that carries out the decision, or nil for none.
+func (d Decision) pick(options []acp.PermissionOption) *acp.PermissionOption {
+	// Only the id is sent, so one that is also another kind's is no safe answer.
+	find := func(wanted func(acp.PermissionOption) bool) int {
+		return slices.IndexFunc(options, func(o acp.PermissionOption) bool {
+			return wanted(o) && !slices.ContainsFunc(options, func(other acp.PermissionOption) bool {
+				return other.OptionID == o.OptionID && other.Kind != o.Kind
+			})
+		})
+	}
+	if i := find(func(o acp.PermissionOption) bool { return d.Kind != "" && Choose(o) == d }); i >= 0 {
+		return &options[i]
+	}
+	kinds := []acp.PermissionOptionKind{acp.AllowAlways, acp.AllowOnce, acp.RejectOnce, acp.RejectAlways}
+	switch d.Kind {
+	case acp.AllowAlways:
+		kinds = kinds[:3]
+	case acp.AllowOnce:
+		kinds = kinds[1:3] // a lasting refusal would be far from what was meant
+	case acp.RejectAlways:
+		kinds = []acp.PermissionOptionKind{acp.RejectAlways, acp.RejectOnce}
+	default:
+		kinds = kinds[2:]
+	}
+	for _, kind := range kinds {
+		if i := find(func(o acp.PermissionOption) bool { return o.Kind == kind }); i >= 0 {
+			return &options[i]
+		}
+	}
+	return nil
+}
+
+var permissionCancelled = &acp.RequestPermissionResponse{Outcome: acp.RequestPermissionOutcome{Outcome: acp.OutcomeCancelled}}
+
+// maxOptions keeps the choice among a request's options cheap.
+const maxOptions = 256
+
+func (a *Agent) servePermission(r *rpc.Request, params []byte) {
+	asked, ok := decodeParams[acp.RequestPermissionRequest](r, params)
+	if !ok {
+		return
+	}
+	r.Fallback, r.SessionID = permissionCancelled, asked.SessionID
+	s := a.session(asked.SessionID)
+	if s == nil || len(asked.Options) > maxOptions {
+		r.Decline()
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	question := PermissionRequest{s, asked.SessionID, *s.trackTool(asked.SessionID, &asked.ToolCall, len(params)), asked.Options, asked.Meta}
+	event := Event{Kind: EventPermission, Session: s, Turn: s.turn, ToolCall: &question.ToolCall}
+	if s.unwanted() {
+		a.emit(event)
+	}
+	s.serveLocked(r, endsWithTurn, func(ctx context.Context) (any, error) {
+		began := time.Now()
+		var option *acp.PermissionOption
+		if option, event.Err = s.decide(ctx, question); event.Err != nil && ctx.Err() == nil {
+			a.log.Warn("a permission policy failed, so the tool was refused", "error", event.Err)
+		}
+		event.Duration = time.Since(began)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		// Under the lock that cancelling takes, no consent can follow
+		// session/cancel on the wire.
+		if option != nil && r.Reply(&acp.RequestPermissionResponse{Outcome: acp.RequestPermissionOutcome{Outcome: acp.OutcomeSelected, OptionID: option.OptionID}}, nil) {
+			event.Option = option
+		}
+		a.emit(event)
+		return permissionCancelled, nil
+	})
+}
+
+func (s *Session) decide(ctx context.Context, question PermissionRequest) (*acp.PermissionOption, error) {
+	decision, err := s.cfg.Permission.decide(ctx, question)
+	if err != nil {
+		decision = Reject()
+	}
+	return decision.pick(question.Options), err
+}

@@ -1,0 +1,110 @@
+package driver
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/acpdrive/acpdrive/acp"
+)
+
+// A Policy decides requests for permission. Calls run concurrently, and may
+// wait, for instance for a person; the context ends when the answer is no
+// longer wanted. An error refuses.
+//
+// A policy is not a sandbox. It sees only what the agent chooses to ask about,
+// in the agent's own words, and the agent can do whatever its process can.
+type Policy func(context.Context, PermissionRequest) (Decision, error)
+
+func (p Policy) decide(ctx context.Context, r PermissionRequest) (Decision, error) {
+	if p == nil {
+		return Decision{}, nil
+	}
+	return p(ctx, r)
+}
+
+// AllowAll allows every tool call, once each.
+func AllowAll() Policy {
+	return func(context.Context, PermissionRequest) (Decision, error) { return Allow(), nil }
+}
+
+// AllowKinds allows tool calls of these kinds, and has no opinion on others.
+func AllowKinds(kinds ...acp.ToolKind) Policy { return onKinds(Allow(), kinds) }
+
+// RejectKinds refuses tool calls of these kinds, and has no opinion on others.
+func RejectKinds(kinds ...acp.ToolKind) Policy { return onKinds(Reject(), kinds) }
+
+func onKinds(d Decision, kinds []acp.ToolKind) Policy {
+	return func(_ context.Context, r PermissionRequest) (Decision, error) {
+		if slices.Contains(kinds, r.ToolCall.Kind) {
+			return d, nil
+		}
+		return Decision{}, nil
+	}
+}
+
+// FirstOf takes the decision of the first policy that has an opinion.
+func FirstOf(policies ...Policy) Policy {
+	return func(ctx context.Context, r PermissionRequest) (Decision, error) {
+		for _, p := range policies {
+			if d, err := p.decide(ctx, r); err != nil || d.Kind != "" {
+				return d, err
+			}
+		}
+		return Decision{}, nil
+	}
+}
+
+// AllOf allows what every policy allows, for no longer than the strictest
+// does. It asks them in order, and takes the answer of the first that does not
+// allow. With no policies it has no opinion.
+func AllOf(policies ...Policy) Policy {
+	return func(ctx context.Context, r PermissionRequest) (all Decision, _ error) {
+		for _, p := range policies {
+			d, err := p.decide(ctx, r)
+			if err != nil || !d.Allows() {
+				return d, err
+			}
+			if all.Kind != acp.AllowOnce {
+				all = d
+			}
+		}
+		return all, nil
+	}
+}
+
+// Ask puts the question to ask, which stands for a person or anything else
+// that may be slow, and refuses if no answer comes in time. The context that
+// ask is given ends then. A timeout of zero waits as long as the turn.
+func Ask(timeout time.Duration, ask Policy) Policy {
+	if timeout <= 0 {
+		return ask
+	}
+	type answer struct {
+		decision Decision
+		err      error
+	}
+	return func(outer context.Context, r PermissionRequest) (Decision, error) {
+		ctx, cancel := context.WithTimeout(outer, timeout)
+		defer cancel()
+		answered := make(chan answer, 1)
+		go func() {
+			a := answer{Reject(), nil}
+			defer func() {
+				if p := recover(); p != nil {
+					a.err = &panicError{value: p}
+				}
+				answered <- a
+			}()
+			a.decision, a.err = ask.decide(ctx, r)
+		}()
+		select {
+		case a := <-answered:
+			if ctx.Err() == nil {
+				return a.decision, a.err
+			}
+		case <-ctx.Done():
+		}
+		return Reject(), outer.Err()
+	}
+}

@@ -1,0 +1,149 @@
+package driver
+
+import (
+	"maps"
+
+	"github.com/acpdrive/acpdrive/acp"
+)
+
+// maxTracked bounds the plans and the subagents that one session remembers.
+const maxTracked = 4096
+
+// A State is what a session's updates and answers add up to.
+type State struct {
+	Title string
+	// UpdatedAt is the time of the last activity, as the agent wrote it.
+	UpdatedAt string
+
+	// Mode and Model are the current choices, and Modes and Models what can be
+	// chosen. They come from Options where the agent has them there, and from
+	// its older lists otherwise.
+	Mode, Model   string
+	Modes, Models []acp.SessionConfigSelectOption
+	// Options are the session's settings, in the agent's order.
+	Options []acp.SessionConfigOption
+
+	// Commands can be given as the text of a prompt, after a "/".
+	Commands []acp.AvailableCommand
+	// Plan is the agent's one plan; with [Features.Plans] it may use Plans.
+	Plan  []acp.PlanEntry
+	Plans map[acp.PlanID]acp.PlanUpdateContent
+	// Usage says how full the context is. It is nil until the agent says.
+	Usage *acp.UsageUpdate
+	// Subagents are the session's descendants, with [Features.Subagents].
+	Subagents map[acp.SessionID]Subagent
+}
+
+// A Subagent is a child session that the agent runs by itself.
+type Subagent struct {
+	Parent             acp.SessionID
+	Title, Description string
+	// State is zero until the agent says, and after it withdraws its word.
+	State acp.StateUpdate
+	// CanCancel says that [Session.CancelSubagent] is offered.
+	CanCancel bool
+}
+
+// State returns the session's state as of the last message read, which may be
+// ahead of the updates that the caller has seen. Its slices are shared.
+func (s *Session) State() State {
+	s.mu.Lock()
+	state := s.state
+	state.Plans, state.Subagents = maps.Clone(state.Plans), maps.Clone(state.Subagents)
+	s.mu.Unlock()
+	if o := state.option(acp.CategoryMode); o != nil {
+		state.Mode, state.Modes = string(o.CurrentValue), o.Options.All()
+	}
+	if o := state.option(acp.CategoryModel); o != nil {
+		state.Model, state.Models = string(o.CurrentValue), o.Options.All()
+	}
+	return state
+}
+
+// option returns the first choice of a category. Categories are optional, so
+// an id that spells the category will do.
+func (s *State) option(category acp.SessionConfigOptionCategory) (byID *acp.SessionConfigOption) {
+	for i := range s.Options {
+		switch o := &s.Options[i]; {
+		case o.Type != acp.ConfigSelect:
+		case o.Category == category:
+			return o
+		case o.Category == "" && string(o.ID) == string(category):
+			byID = o
+		}
+	}
+	return byID
+}
+
+func (s *State) open(modes *acp.SessionModeState, options []acp.SessionConfigOption, models *acp.SessionModelState) {
+	if options != nil {
+		s.Options = options
+	}
+	if modes != nil {
+		s.Mode = string(modes.CurrentModeID)
+		for _, m := range modes.AvailableModes {
+			s.Modes = append(s.Modes, acp.SessionConfigSelectOption{Value: acp.SessionConfigValueID(m.ID), Name: m.Name, Description: m.Description, Meta: m.Meta})
+		}
+	}
+	if models != nil {
+		s.Model = string(models.CurrentModelID)
+		for _, m := range models.AvailableModels {
+			s.Models = append(s.Models, acp.SessionConfigSelectOption{Value: acp.SessionConfigValueID(m.ModelID), Name: m.Name, Description: m.Description, Meta: m.Meta})
+		}
+	}
+}
+
+func (s *State) fold(update acp.Update) {
+	switch u := update.(type) {
+	case *acp.SessionInfoUpdate:
+		u.Title.Apply(&s.Title)
+		u.UpdatedAt.Apply(&s.UpdatedAt)
+	case *acp.CurrentModeUpdate:
+		s.foldMode(string(u.CurrentModeID))
+	case *acp.ConfigOptionUpdate:
+		s.Options = u.ConfigOptions
+	case *acp.AvailableCommandsUpdate:
+		s.Commands = u.AvailableCommands
+	case *acp.UsageUpdate:
+		s.Usage = u
+	case *acp.Plan:
+		s.Plan = u.Entries
+	case *acp.PlanUpdate:
+		remember(&s.Plans, u.Plan.PlanID, u.Plan)
+	case *acp.PlanRemoved:
+		delete(s.Plans, u.PlanID)
+	}
+}
+
+// foldMode keeps the option in step, for agents that have one and yet announce
+// a change in the older way alone.
+func (s *State) foldMode(mode string) {
+	s.Mode = mode
+	if o := s.option(acp.CategoryMode); o != nil && listed(o.Options.All(), mode) {
+		s.Options = append([]acp.SessionConfigOption(nil), s.Options...)
+		s.option(acp.CategoryMode).CurrentValue = acp.SessionConfigValueID(mode)
+	}
+}
+
+func (s *State) foldSubagent(parent acp.SessionID, u *acp.SubagentUpdate) {
+	child, known := s.Subagents[u.SessionID]
+	if !known {
+		child.Parent = parent
+	}
+	u.Title.Apply(&child.Title)
+	u.Description.Apply(&child.Description)
+	u.State.Apply(&child.State)
+	if offers, _ := u.Capabilities.Get(); !u.Capabilities.IsZero() {
+		child.CanCancel = offers.Cancel != nil
+	}
+	remember(&s.Subagents, u.SessionID, child)
+}
+
+func remember[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	if _, known := (*m)[key]; known || len(*m) < maxTracked {
+		(*m)[key] = value
+	}
+}

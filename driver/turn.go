@@ -1,0 +1,287 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"sync"
+	"time"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/internal/rpc"
+)
+
+// A Turn is one prompt and what the agent does about it.
+type Turn struct {
+	session *Session
+	ctx     context.Context
+	began   time.Time
+	done    chan struct{}
+
+	// The session's mu guards the rest.
+	phase     phase
+	params    []byte // kept only while a retry is possible
+	logins    int64
+	call      *rpc.Call
+	unwatch   func() bool
+	timer     *time.Timer
+	cancelled time.Time // zero if we have not
+	cause     error     // why we cancelled, unless the caller did
+	failed    bool      // the session's own consumer is at fault
+
+	updates   queue[acp.Update]
+	arrived   sync.Cond
+	ranging   int
+	waiting   int
+	unwatched bool // nobody wants the updates
+
+	reply    reply
+	result   Result
+	err      error
+	caughtUp <-chan struct{}
+}
+
+type phase int
+
+const (
+	unsent   phase = iota // no prompt is outstanding: before it, or while logging in
+	running               // the agent has the prompt
+	settling              // answered, and open to late text
+	finished
+)
+
+// Prompt starts a turn and returns without waiting for the agent. When ctx
+// ends, the turn is cancelled. While the session has another turn, Prompt
+// fails with [ErrBusy]: agents differ too much in what they would make of it.
+func (s *Session) Prompt(ctx context.Context, prompt ...acp.ContentBlock) (*Turn, error) {
+	return s.prompt(ctx, prompt, false)
+}
+
+// Run starts a turn and waits for its result, as Prompt and Wait do.
+func (s *Session) Run(ctx context.Context, prompt ...acp.ContentBlock) (Result, error) {
+	t, err := s.prompt(ctx, prompt, true)
+	if err != nil {
+		return Result{}, err
+	}
+	return t.Wait()
+}
+
+func (s *Session) prompt(ctx context.Context, prompt []acp.ContentBlock, unwatched bool) (*Turn, error) {
+	t := &Turn{session: s, ctx: ctx, done: make(chan struct{}), unwatched: unwatched}
+	t.arrived.L = &s.mu
+	err := checkPrompt(prompt, s.agent.Capabilities())
+	if err == nil {
+		err = t.begin()
+	}
+	if err != nil {
+		return nil, promptError(err)
+	}
+	sent := false
+	defer func() {
+		if !sent { // the Meta hook panicked
+			t.send(nil, errors.New("a hook panicked"))
+		}
+	}()
+	meta := s.agent.meta(ctx, MetaRequest{Method: acp.MethodSessionPrompt, Turn: t}, nil)
+	params, err := acp.Marshal(&acp.PromptRequest{SessionID: s.id, Prompt: prompt, Meta: meta})
+	sent = true
+	if t.send(params, err); err != nil {
+		return nil, promptError(err)
+	}
+	return t, nil
+}
+
+func promptError(err error) error { return fmt.Errorf("%s: %w", acp.MethodSessionPrompt, err) }
+
+// begin takes the session for the turn.
+func (t *Turn) begin() error {
+	s := t.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.err != nil:
+		return s.err
+	case t.ctx.Err() != nil:
+		return contextError(t.ctx)
+	case s.turn != nil:
+		return ErrBusy
+	}
+	s.turn, s.cancelled = t, false
+	t.began, t.logins = time.Now(), s.agent.auth.logins.Load()
+	s.heard = t.began
+	t.wind(t.began)
+	if t.ctx.Done() != nil {
+		t.unwatch = context.AfterFunc(t.ctx, func() { t.cancel(contextError(t.ctx)) })
+	}
+	s.agent.emit(Event{Kind: EventTurnStart, Session: s, Turn: t})
+	return nil
+}
+
+// send sends the prompt, or ends the turn with err, unless it has been
+// cancelled meanwhile.
+func (t *Turn) send(params []byte, err error) {
+	s := t.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t.phase != unsent {
+		return
+	}
+	if t.call == nil && s.agent.opts.AuthMethod != "" {
+		t.params = params
+	}
+	if err == nil {
+		t.call, err = s.agent.rpc.Go(acp.MethodSessionPrompt, params, t.answered)
+	}
+	if err != nil {
+		t.finish(err)
+		return
+	}
+	t.phase = running
+	s.touch()
+}
+
+// answered runs on the reader, so the turn holds exactly the updates that came
+// before the answer.
+func (t *Turn) answered(result []byte, err error) {
+	s, a := t.session, t.session.agent
+	var r acp.PromptResponse
+	if a.redactReply(err); err == nil {
+		err = decode(result, &r)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t.phase != running {
+		return
+	}
+	t.result.StopReason, t.result.Usage, t.result.Meta = r.StopReason, r.Usage, r.Meta
+	switch {
+	case !t.cancelled.IsZero():
+		t.finish(nil) // many agents answer a cancellation with an error
+	case errors.Is(err, acp.ErrAuthRequired) && t.params != nil:
+		params := t.params
+		t.phase, t.params = unsent, nil
+		go t.retry(params)
+	case err != nil || s.cfg.Settle <= 0:
+		t.finish(a.withAuthMethods(err))
+	default:
+		t.phase = settling
+		s.touch()
+		t.wind(s.heard)
+	}
+}
+
+func (t *Turn) retry(params []byte) {
+	ctx, cancel := context.WithCancel(t.ctx)
+	go func() {
+		<-t.done
+		cancel()
+	}()
+	t.send(params, t.session.agent.login(ctx, t.logins))
+}
+
+// finish ends the turn. The reason for cancelling it, if any, stays the first
+// part of its error, whatever went wrong afterwards.
+func (t *Turn) finish(err error) {
+	s, a := t.session, t.session.agent
+	if t.phase == running {
+		a.rpc.Abandon(t.call)
+	}
+	if t.timer != nil {
+		t.timer.Stop()
+	}
+	if t.unwatch != nil {
+		t.unwatch()
+	}
+	if err = both(t.cause, err); err != nil {
+		t.err = promptError(err)
+	}
+	t.summarize()
+	t.phase, t.params, t.call, s.turn = finished, nil, nil, nil
+	if !t.failed {
+		t.caughtUp = s.hook.caughtUp()
+	}
+	if a.observed() {
+		a.emit(Event{Kind: EventTurnEnd, Session: s, Turn: t, Duration: time.Since(t.began), Result: new(t.result), Err: t.err})
+	}
+	close(t.done)
+	t.arrived.Broadcast()
+}
+
+// enqueue reports false if the update has nowhere to go.
+func (t *Turn) enqueue(u acp.Update, size int) bool {
+	if !t.unwatched && !t.updates.fits(size, t.session.agent.opts.MaxQueueBytes) {
+		if t.waiting == 0 || t.ranging > 0 {
+			return false
+		}
+		t.unwatched, t.updates = true, queue[acp.Update]{}
+	}
+	if !t.unwatched {
+		t.updates.push(u, size)
+		t.arrived.Signal()
+	}
+	return true
+}
+
+// Updates yields the turn's updates in wire order, and ends with the turn.
+// Each is yielded once: a second loop goes on where the first broke off.
+// Breaking off does not cancel the turn.
+//
+// Updates wait for the loop, even after the turn is over. If more than
+// [Options.MaxQueueBytes] are waiting the session fails with [ErrOverflow],
+// unless there is no loop and a call to Wait shows that they are not wanted.
+// Those of subagents go to [SessionConfig.OnUpdate] only.
+func (t *Turn) Updates() iter.Seq[acp.Update] {
+	return func(yield func(acp.Update) bool) {
+		t.count(&t.ranging, +1)
+		defer t.count(&t.ranging, -1)
+		for {
+			if u := t.next(); u == nil || !yield(u) {
+				return
+			}
+		}
+	}
+}
+
+func (t *Turn) count(n *int, change int) {
+	t.session.mu.Lock()
+	defer t.session.mu.Unlock()
+	*n += change
+}
+
+func (t *Turn) next() acp.Update {
+	t.session.mu.Lock()
+	defer t.session.mu.Unlock()
+	for t.updates.len() == 0 {
+		if t.phase == finished {
+			t.updates = queue[acp.Update]{}
+			return nil
+		}
+		t.arrived.Wait()
+	}
+	return t.updates.pop()
+}
+
+// Wait waits for the turn to end and returns its result, which holds the work
+// done so far even when there is an error. It may be called many times.
+//
+// The error is nil if the agent answered, with any stop reason, or answered a
+// [Turn.Cancel]. Otherwise it is the reason for cancelling (the context's
+// error, a [*TimeoutError], [ErrClosed]), what went wrong (an [*ExitError], an
+// [*acp.Error], [ErrUnresponsive]), or both.
+//
+// Wait also lets [SessionConfig.OnUpdate] finish with the turn's updates: for
+// at most [Options.CancelGrace] once the prompt's context has ended, and not
+// when it is itself called from such a hook.
+func (t *Turn) Wait() (Result, error) {
+	t.count(&t.waiting, +1)
+	<-t.done
+	awaitHook(t.ctx, t.session.agent.opts.CancelGrace, t.caughtUp)
+	return t.result, t.err
+}
+
+// Done is closed when the turn has ended and the session is free again.
+func (t *Turn) Done() <-chan struct{} { return t.done }
+
+// Session returns the session that the turn belongs to.
+func (t *Turn) Session() *Session { return t.session }
