@@ -118,6 +118,14 @@ func childFields(info *unix.Siginfo) (pid, status int) {
 	return int(binary.NativeEndian.Uint32(b[0:])), int(binary.NativeEndian.Uint32(b[8:]))
 }
 
+func (c *linuxChild) childless() bool {
+	if !haveChildrenFiles() {
+		return false
+	}
+	children, err := childrenOf(c.id.PID)
+	return err == nil && len(children) == 0
+}
+
 func (c *linuxChild) wait4() (ExitStatus, bool, error) { return wait4(c.id.PID) }
 
 func (c *linuxChild) signalGroup(s sig) error {

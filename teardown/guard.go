@@ -97,6 +97,12 @@ func (g *guard) holdsPID() bool {
 	return !g.freed
 }
 
+// childless reports whether the child is known to have no child of its own.
+func (g *guard) childless() bool {
+	c, ok := g.child.(interface{ childless() bool })
+	return ok && c.childless()
+}
+
 // awaitExit blocks until the child has exited, and leaves it a zombie.
 func (g *guard) awaitExit() ExitStatus {
 	g.child.awaitExit()

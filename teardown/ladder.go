@@ -17,6 +17,9 @@ const (
 // searchTries is how often in a row a search may fail before we do without.
 const searchTries = 20
 
+// fewLadders is about how many leaders can be asked for the price of one scan.
+const fewLadders = 4
+
 // tree is the state of one ladder. Only the goroutine that calls end uses it.
 type tree struct {
 	sys       *system
@@ -76,9 +79,11 @@ func (s *system) orphanTree(m marker, since uint64, leader handle, opts Options)
 // end climbs the ladder, and skips to KILL once hurried is closed. The report
 // has no exit status.
 func (t *tree) end(hurried <-chan struct{}) Report {
+	t.sys.ladders.Add(1)
+	defer t.sys.ladders.Add(-1)
 	t.report.Exit, t.report.EndedBy = unknownExit, StepNone
 	if t.hangup != nil && !isClosed(hurried) && t.leaderAlive() {
-		t.search() // descent is lost when a parent exits
+		t.recordDescent()
 		if t.take(StepHangup) {
 			go t.hangup()
 			t.awaitLeader(t.opts.ExitGrace, hurried)
@@ -93,6 +98,17 @@ func (t *tree) end(hurried <-chan struct{}) Report {
 		t.opts.Logger.Warn("could not search for survivors", "pid", t.pid(), "error", t.searchErr)
 	}
 	return t.report
+}
+
+// recordDescent finds the leader's descendants, before its exit hides them.
+func (t *tree) recordDescent() {
+	if t.container != nil {
+		return // it loses nothing
+	}
+	// Asking after one leader is quicker than a scan, but a scan is shared.
+	if t.leader == nil || t.sys.ladders.Load() > fewLadders || !t.leader.childless() {
+		t.search()
+	}
 }
 
 // clean reports whether end left nothing for a receipt to cover.

@@ -2,6 +2,7 @@ package teardown
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -49,15 +50,14 @@ func (r *subreaper) members(known func(int) bool) ([]*member, Evidence, error) {
 	if err := checkProc(); err != nil {
 		return nil, EvidenceNone, err
 	}
-	w := walk{subreaper: r, self: os.Getpid(), known: known, children: childrenOf}
+	w := walk{subreaper: r, self: os.Getpid(), known: known, children: childrenOf, visited: map[int]bool{}}
 	if !haveChildrenFiles() {
 		byParent, err := childrenByScan(r.kernel)
 		if err != nil {
 			return nil, EvidenceNone, err
 		}
-		w.children = func(pid int) []int { return byParent[pid] }
+		w.children = func(pid int) ([]int, error) { return byParent[pid], nil }
 	}
-	w.visited = map[int]bool{}
 	w.below(w.self, nil)
 	return w.found, EvidenceNone, w.err
 }
@@ -67,7 +67,7 @@ type walk struct {
 	*subreaper
 	self     int
 	known    func(int) bool
-	children func(pid int) []int
+	children func(pid int) ([]int, error)
 	visited  map[int]bool
 	found    []*member
 	err      error
@@ -75,16 +75,16 @@ type walk struct {
 
 // below collects the descendants of parent, which h holds unless it is the keeper.
 func (w *walk) below(parent int, h handle) {
+	children, err := w.children(parent)
+	w.note(err)
 	// Newest first: in a chain of forks and exits, only the newest is alive.
-	for _, pid := range slices.Backward(w.children(parent)) {
+	for _, pid := range slices.Backward(children) {
 		if w.visited[pid] {
 			continue
 		}
 		child, err := w.open(pid)
 		if err != nil {
-			if !errors.Is(err, unix.ESRCH) {
-				w.err = err
-			}
+			w.note(err)
 			continue
 		}
 		info, err := w.inspect(pid)
@@ -101,21 +101,29 @@ func (w *walk) below(parent int, h handle) {
 	}
 }
 
+func (w *walk) note(err error) {
+	if err != nil && !errors.Is(err, unix.ESRCH) {
+		w.err = err
+	}
+}
+
 // haveChildrenFiles reports whether the kernel has CONFIG_PROC_CHILDREN.
 var haveChildrenFiles = sync.OnceValue(func() bool {
 	return unix.Access("/proc/thread-self/children", unix.R_OK) == nil
 })
 
-func childrenOf(pid int) []int {
+// childrenOf returns as many children as it could read, even with an error.
+func childrenOf(pid int) ([]int, error) {
 	var children []int
-	threads, _ := readNumbered(procPath(pid, "task"))
+	threads, err := readNumbered(procPath(pid, "task"))
 	for _, t := range threads {
-		text, _ := readProc(procPath(pid, "task/"+strconv.Itoa(t.pid)+"/children"), 256)
+		text, readErr := readProc(procPath(pid, "task/"+strconv.Itoa(t.pid)+"/children"), 256)
+		err = cmp.Or(err, readErr)
 		for field := range bytes.FieldsSeq(text) {
 			children = append(children, int(leadingNumber(field)))
 		}
 	}
-	return children
+	return children, err
 }
 
 func childrenByScan(k kernel) (map[int][]int, error) {

@@ -2,6 +2,7 @@ package teardown
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -12,6 +13,8 @@ type system struct {
 	// patience bounds the wait for what should be prompt but can hang: a pass
 	// that reads a process stuck in the kernel, or a keeper's answer.
 	patience time.Duration
+
+	ladders atomic.Int64 // how many are under way
 
 	mu       sync.Mutex
 	leaders  map[int]*guard // our children, by PID
