@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // The fake kernel has few PIDs and always hands out the lowest free one. They
@@ -27,7 +28,6 @@ type fakeProc struct {
 	ours                bool      // the host's own child
 	stubborn            bool
 	zombie, reaped      bool
-	stolen              bool // reaped by a wait4(-1) elsewhere in the host
 	saidAlive           bool // by a wait4, since the last group signal
 	exited              chan struct{}
 }
@@ -55,12 +55,17 @@ type fakeKernel struct {
 	violations []string
 }
 
-// enter begins a system call, before which anything may have happened.
-func (k *fakeKernel) enter() (leave func()) {
+// enter begins a system call, before which anything may have happened, most
+// likely to the process that the call is about.
+func (k *fakeKernel) enter(pid int) (leave func()) {
 	k.mu.Lock()
 	if k.mischief > 0 && k.rand.IntN(8) == 0 {
 		k.mischief--
-		k.event(k.rand.IntN(fakeEvents), k.rand.IntN(fakePIDs), k.groupByHandle)
+		slot := pid - firstFakePID
+		if pid == 0 || k.rand.IntN(4) == 0 {
+			slot = k.rand.IntN(fakePIDs)
+		}
+		k.event(k.rand.IntN(fakeEvents), slot, k.groupByHandle)
 		k.stranger() // takes whatever number came free
 	}
 	return k.mu.Unlock
@@ -142,7 +147,6 @@ func (k *fakeKernel) exit(p *fakeProc) {
 
 func (k *fakeKernel) steal(p *fakeProc) {
 	if p.ours && !p.reaped {
-		p.stolen = true
 		k.free(p)
 	}
 }
@@ -163,7 +167,7 @@ func (k *fakeKernel) deliver(p *fakeProc, s sig, from *fakeTree) {
 		return
 	case p.tree == nil:
 		k.violation("%s reached the stranger %d", s, p.pid)
-	case from != nil && p.tree != from, !p.tree.stopping && p.tree.leader.alive():
+	case from != nil && p.tree != from, s != sigCont && !p.tree.stopping && p.tree.leader.alive():
 		k.violation("%s reached %d, of another tree", s, p.pid)
 	}
 	if s == sigKill || s == sigTerm && !p.stubborn {
@@ -186,7 +190,7 @@ func (k *fakeKernel) spawn(l launch) (child, error) {
 }
 
 func (k *fakeKernel) list() ([]entry, bool, error) {
-	defer k.enter()()
+	defer k.enter(0)()
 	var all []entry
 	for _, p := range k.procs {
 		if p != nil {
@@ -197,7 +201,7 @@ func (k *fakeKernel) list() ([]entry, bool, error) {
 }
 
 func (k *fakeKernel) inspect(pid int) (procInfo, error) {
-	defer k.enter()()
+	defer k.enter(pid)()
 	p := k.procs[pid-firstFakePID]
 	if p == nil {
 		return procInfo{}, syscall.ESRCH
@@ -210,7 +214,7 @@ func (k *fakeKernel) inspect(pid int) (procInfo, error) {
 }
 
 func (k *fakeKernel) markers(pid int) ([]marker, error) {
-	defer k.enter()()
+	defer k.enter(pid)()
 	if p := k.procs[pid-firstFakePID]; p != nil && p.alive() {
 		return p.markers, nil
 	}
@@ -218,7 +222,7 @@ func (k *fakeKernel) markers(pid int) ([]marker, error) {
 }
 
 func (k *fakeKernel) open(pid int) (handle, error) {
-	defer k.enter()()
+	defer k.enter(pid)()
 	p := k.procs[pid-firstFakePID]
 	if p == nil {
 		return nil, syscall.ESRCH
@@ -238,7 +242,7 @@ func (h *fakeHandle) identity() identity {
 }
 
 func (h *fakeHandle) signal(s sig) error {
-	defer h.k.enter()()
+	defer h.k.enter(h.p.pid)()
 	if h.p.reaped {
 		return syscall.ESRCH
 	}
@@ -247,22 +251,26 @@ func (h *fakeHandle) signal(s sig) error {
 }
 
 func (h *fakeHandle) gone() bool {
-	defer h.k.enter()()
+	defer h.k.enter(h.p.pid)()
 	return h.closed || !h.p.alive()
 }
 
 func (h *fakeHandle) close() {
-	defer h.k.enter()()
+	defer h.k.enter(h.p.pid)()
 	h.closed = true
 	h.k.handles--
 }
 
 type fakeChild struct{ fakeHandle }
 
-func (c *fakeChild) awaitExit() { <-c.p.exited }
+// awaitExit is slow for some, as a busy host is.
+func (c *fakeChild) awaitExit() {
+	<-c.p.exited
+	time.Sleep(time.Duration(c.p.serial%3) * 10 * time.Millisecond)
+}
 
 func (c *fakeChild) peek() (ExitStatus, bool, error) {
-	defer c.k.enter()()
+	defer c.k.enter(c.p.pid)()
 	if c.p.reaped {
 		return unknownExit, false, syscall.ECHILD
 	}
@@ -271,7 +279,7 @@ func (c *fakeChild) peek() (ExitStatus, bool, error) {
 
 // wait4 goes by number, as the real one does.
 func (c *fakeChild) wait4() (ExitStatus, bool, error) {
-	defer c.k.enter()()
+	defer c.k.enter(c.p.pid)()
 	p := c.k.procs[c.p.pid-firstFakePID]
 	if p == nil || !p.ours {
 		return unknownExit, false, syscall.ECHILD
@@ -287,7 +295,7 @@ func (c *fakeChild) wait4() (ExitStatus, bool, error) {
 }
 
 func (c *fakeChild) signalGroup(s sig) error {
-	defer c.k.enter()()
+	defer c.k.enter(c.p.pid)()
 	if !c.p.saidAlive {
 		c.k.violation("%s to group %d, which wait4 had not reported alive", s, c.p.pid)
 	}

@@ -21,13 +21,14 @@ type model struct {
 
 type modelAgent struct {
 	*Process
-	tree *fakeTree
+	tree  *fakeTree
+	guard *guard // nil if the leader was gone at once
 }
 
 // Processes fork, exit, lose their parents and have their PIDs taken, between
 // the actions and between any two system calls.
 func TestNoSignalReachesAProcessThatIsNotOurs(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			_ = f.Value.Set(value)
 			defer func() { _ = f.Value.Set(f.DefValue) }()
@@ -42,7 +43,8 @@ func TestNoSignalReachesAProcessThatIsNotOurs(t *testing.T) {
 			m := &model{k: k, sys: newSystem(k)}
 			defer m.stopAll()
 			t.Repeat(map[string]func(*rapid.T){
-				"start": m.start, "event": m.event, "events": m.event, "stop": m.stop, "wait": m.wait, "": m.check,
+				"start": m.start, "event": m.event, "events": m.event, "signal": m.signal, "recycle": m.recycle,
+				"stop": m.stop, "wait": m.wait, "": m.check,
 			})
 			m.stopAll()
 			m.check(t)
@@ -62,8 +64,37 @@ func (m *model) start(t *rapid.T) {
 	opts := &Options{ExitGrace: 10 * time.Millisecond, TermGrace: 20 * time.Millisecond}
 	l := launch{env: mark.addTo(nil), attr: new(syscall.SysProcAttr)}
 	if p, _, err := m.sys.startChild(l, mark, hangup, opts.withDefaults(), nil); err == nil {
-		m.agents = append(m.agents, modelAgent{p, m.k.lastTree})
+		m.sys.mu.Lock()
+		defer m.sys.mu.Unlock()
+		m.agents = append(m.agents, modelAgent{p, m.k.lastTree, m.sys.leaders[p.PID()]})
 	}
+}
+
+func (m *model) drawAgent(t *rapid.T) modelAgent {
+	if len(m.agents) == 0 {
+		t.Skip()
+	}
+	return m.agents[rapid.IntRange(0, len(m.agents)-1).Draw(t, "agent")]
+}
+
+// signal goes to the guard at any time, without the ladder's own checks.
+func (m *model) signal(t *rapid.T) {
+	if g := m.drawAgent(t).guard; g != nil {
+		_, _ = g.signalGroup(sigCont)
+	}
+}
+
+// recycle has a leader exit, be reaped by another, and lose its PID to a sibling.
+func (m *model) recycle(t *rapid.T) {
+	leader := m.drawAgent(t).tree.leader
+	m.k.mu.Lock()
+	if leader.alive() {
+		m.k.exit(leader)
+	}
+	m.k.steal(leader)
+	m.k.mu.Unlock()
+	synctest.Wait()
+	m.start(t)
 }
 
 func (m *model) event(t *rapid.T) {
@@ -75,10 +106,7 @@ func (m *model) event(t *rapid.T) {
 }
 
 func (m *model) stop(t *rapid.T) {
-	if len(m.agents) == 0 {
-		t.Skip()
-	}
-	a := m.agents[rapid.IntRange(0, len(m.agents)-1).Draw(t, "agent")]
+	a := m.drawAgent(t)
 	patience := time.Duration(rapid.IntRange(0, 40).Draw(t, "patience")) * time.Millisecond
 	m.stopLater(a, patience)
 }

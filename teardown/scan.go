@@ -118,8 +118,8 @@ func (p *pass) anchor(pid int, r *request, h handle) {
 	p.anchors[pid] = anchor{r, func() bool { return !h.gone() }}
 }
 
-// run lists the processes again whenever one may have slipped through: born
-// during the listing, or forked by one that exited before we could read it.
+// run lists the processes until a listing shows no new one that could be ours:
+// any such process may have forked and exited before we came to read it.
 func (p *pass) run() error {
 	self := os.Getpid()
 	for range maxListings {
@@ -135,11 +135,11 @@ func (p *pass) run() error {
 				continue
 			}
 			p.seen[e] = true
-			if !p.examine(e) {
+			if p.examine(e) {
 				settled = false
 			}
 		}
-		if p.followDescent() && settled {
+		if p.followDescent(); settled {
 			break
 		}
 	}
@@ -156,95 +156,92 @@ func (p *pass) forgetAllBut(all []entry) {
 	p.births = births
 }
 
-// examine claims e if it is ours. It returns false if e exited too soon to tell.
-func (p *pass) examine(e entry) bool {
-	if a, ok := p.anchors[e.pid]; ok && a.holdsPID() || p.isLeader(e.pid) {
-		return true
+// examine claims e if it is ours, and reports whether it could have been.
+func (p *pass) examine(e entry) (candidate bool) {
+	if p.isAnchor(e.pid) || p.isLeader(e.pid) {
+		return false
 	}
 	info, err := p.inspect(e.pid)
 	if err != nil {
-		return p.tolerate(err)
+		p.note(err)
+		return true
 	}
 	if e.serial != 0 {
 		p.births[e] = info.start
 	}
-	if info.start < p.since {
-		return true
+	if info.start >= p.since && !info.dead {
+		if p.ownerOf(e.pid, info) != nil {
+			p.claim(e.pid)
+		} else {
+			p.unowned[e.pid] = info
+		}
 	}
-	if info.dead {
-		return false
-	}
-	owner, err := p.ownerOf(e.pid, info)
-	if owner != nil {
-		return p.claim(e.pid)
-	}
-	p.unowned[e.pid] = info
-	return p.tolerate(err)
+	return info.start >= p.since
 }
 
-// tolerate notes a failure to read a process, and returns false if the cause
-// is that it has exited. One that we may not read is someone else's.
-func (p *pass) tolerate(err error) bool {
-	if errors.Is(err, syscall.ESRCH) {
-		return false
-	}
-	if p.err == nil && !errors.Is(err, fs.ErrPermission) {
+// note keeps a failure to read a process, unless the process has exited or is
+// someone else's.
+func (p *pass) note(err error) {
+	if p.err == nil && !errors.Is(err, syscall.ESRCH) && !errors.Is(err, fs.ErrPermission) {
 		p.err = err
 	}
-	return true
 }
 
 // ownerOf returns the request whose tree the process is in, or nil.
-func (p *pass) ownerOf(pid int, info procInfo) (*request, error) {
+func (p *pass) ownerOf(pid int, info procInfo) *request {
 	if r := p.anchorOf(info); r != nil {
-		return r, nil
+		return r
 	}
 	if p.isLeader(info.session) {
-		return nil, nil // it is in a tree of ours that is not being stopped
+		return nil // it is in a tree of ours that is not being stopped
 	}
 	markers, err := p.markers(pid)
+	p.note(err)
 	for _, m := range slices.Backward(markers) {
 		if r := p.byMarker[m]; r != nil {
-			return r, nil
+			return r
 		}
 	}
-	return nil, err
+	return nil
+}
+
+func (p *pass) isAnchor(pid int) bool {
+	a, ok := p.anchors[pid]
+	return ok && a.holdsPID()
 }
 
 func (p *pass) anchorOf(info procInfo) *request {
 	for _, pid := range [...]int{info.session, info.parent} {
-		if a, ok := p.anchors[pid]; ok && a.holdsPID() {
-			return a.owner
+		if p.isAnchor(pid) {
+			return p.anchors[pid].owner
 		}
 	}
 	return nil
 }
 
 // claim takes hold of a process that looked like ours, and only then decides:
-// what was read before may have described an earlier owner of the PID. It
-// returns false if the process has exited.
-func (p *pass) claim(pid int) bool {
+// what was read before may have described an earlier owner of the PID.
+func (p *pass) claim(pid int) {
 	h, err := p.open(pid)
 	if err != nil {
-		return p.tolerate(err)
+		p.note(err)
+		return
 	}
 	var owner *request
 	info, err := p.inspect(pid)
-	if err == nil {
-		owner, err = p.ownerOf(pid, info)
+	if p.note(err); err == nil {
+		owner = p.ownerOf(pid, info)
 	}
-	if gone := h.gone(); gone || owner == nil || p.isLeader(pid) {
+	if owner == nil || h.gone() || p.isLeader(pid) {
 		h.close()
-		return p.tolerate(err) && !gone
+		return
 	}
 	owner.found = append(owner.found, &member{handle: h, name: info.name, group: info.group})
 	p.anchor(pid, owner, h)
-	return true
 }
 
 // followDescent claims the processes that were examined before their anchor was.
-func (p *pass) followDescent() (settled bool) {
-	settled = true
+func (p *pass) followDescent() {
 	for again := true; again; {
 		again = false
 		for pid, info := range p.unowned {
@@ -252,11 +249,10 @@ func (p *pass) followDescent() (settled bool) {
 				continue
 			}
 			delete(p.unowned, pid)
-			if a, ok := p.anchors[pid]; !ok || !a.holdsPID() {
+			if !p.isAnchor(pid) {
 				again = true
-				settled = p.claim(pid) && settled
+				p.claim(pid)
 			}
 		}
 	}
-	return settled
 }
