@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -150,13 +151,30 @@ func (c *windowsChild) members(known func(pid int) bool) (found []*member, proof
 		case errors.Is(openErr, syscall.ESRCH):
 		case openErr != nil:
 			err = openErr
-		case c.job.contains(h.process) && !h.gone(): // the PID may be another's by now
-			found = append(found, &member{handle: h, name: h.name()})
 		default:
-			h.close()
+			found = append(found, &member{handle: h, name: h.name()})
 		}
 	}
-	return found, proof, err
+	found, confirmErr := c.confirm(found)
+	return found, proof, errors.Join(err, confirmErr)
+}
+
+// confirm keeps those that the job still lists. A PID may have passed to a
+// stranger before it was opened, but cannot pass on while it is open.
+func (c *windowsChild) confirm(opened []*member) (confirmed []*member, err error) {
+	if len(opened) == 0 {
+		return nil, nil
+	}
+	pids, err := c.job.pids()
+	slices.Sort(pids)
+	for _, m := range opened {
+		if _, listed := slices.BinarySearch(pids, uintptr(m.identity().PID)); listed {
+			confirmed = append(confirmed, m)
+		} else {
+			m.close()
+		}
+	}
+	return confirmed, err
 }
 
 func (c *windowsChild) close() {

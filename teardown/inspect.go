@@ -1,10 +1,13 @@
 package teardown
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"sync/atomic"
 	"syscall"
 )
@@ -76,6 +79,35 @@ func (s *system) lookFor(id identity) (presence, error) {
 		h.close()
 	}
 	return p, err
+}
+
+// allMarkers returns the sorted PIDs that carry each marker, but for our own.
+func (s *system) allMarkers(ctx context.Context) (map[marker][]int, error) {
+	all, _, err := s.list()
+	if err != nil {
+		return nil, fmt.Errorf("cannot list processes: %w", err)
+	}
+	if len(all) == 0 {
+		return nil, errors.New("the list of processes is empty, though this one is running")
+	}
+	slices.SortFunc(all, func(a, b entry) int { return cmp.Compare(a.pid, b.pid) })
+	marked, self := map[marker][]int{}, os.Getpid()
+	for _, e := range all {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if e.pid == self {
+			continue
+		}
+		markers, err := s.visibleMarkers(e.pid)
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range markers {
+			marked[m] = append(marked[m], e.pid)
+		}
+	}
+	return marked, nil
 }
 
 // visibleMarkers finds none on a process that is gone or is another user's.

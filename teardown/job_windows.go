@@ -9,11 +9,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// These are not in x/sys.
-var (
-	isProcessInJob  = windows.NewLazySystemDLL("kernel32.dll").NewProc("IsProcessInJob")
-	ntResumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
-)
+var ntResumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
 
 // job is a Job Object. No member may break away from it and no child inherits
 // its handle, so when its owner dies, however that happens, its members do.
@@ -74,12 +70,6 @@ func (j job) pids() ([]uintptr, error) {
 			return nil, os.NewSyscallError("QueryInformationJobObject", err)
 		}
 	}
-}
-
-func (j job) contains(process windows.Handle) bool {
-	var in int32
-	ok, _, _ := isProcessInJob.Call(uintptr(process), uintptr(j), uintptr(unsafe.Pointer(&in)))
-	return uint32(ok) != 0 && in != 0
 }
 
 func (j job) terminate() error {

@@ -33,7 +33,7 @@ type judge struct {
 }
 
 func newJudge(sys *system, dir string) *judge {
-	return &judge{sys: sys, dir: dir, marked: map[marker][]int{}}
+	return &judge{sys: sys, dir: dir}
 }
 
 // judgeAll returns a docket for each receipt, and for each process that lacks
@@ -44,6 +44,9 @@ func (j *judge) judgeAll(ctx context.Context) (dockets []docket, err error) {
 	}
 	if err != nil {
 		return nil, cause(err)
+	}
+	if info, err := os.Stat(j.dir); err == nil && !info.IsDir() {
+		return nil, errors.New("not a directory") // which Windows would call not found
 	}
 	// Processes first, files second. A receipt is written before its tree
 	// starts and removed after it ends, so a marked process that is still
@@ -94,30 +97,23 @@ func (j *judge) survey(ctx context.Context) error {
 		return err
 	}
 	j.here = self.realm
-	all, _, err := j.sys.list()
-	if err != nil {
-		return fmt.Errorf("cannot list processes: %w", err)
+	// Reading the environment of a process that is stuck in the kernel can block.
+	ctx, cancel := context.WithTimeoutCause(ctx, j.sys.patience, errScanStuck)
+	defer cancel()
+	var marked map[marker][]int
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		marked, err = j.sys.allMarkers(ctx)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		j.marked = marked
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
-	if len(all) == 0 {
-		return errors.New("the list of processes is empty, though this one is running")
-	}
-	slices.SortFunc(all, func(a, b entry) int { return cmp.Compare(a.pid, b.pid) })
-	for _, e := range all {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if e.pid == self.id.PID {
-			continue
-		}
-		markers, err := j.sys.visibleMarkers(e.pid)
-		if err != nil {
-			return err
-		}
-		for _, m := range markers {
-			j.marked[m] = append(j.marked[m], e.pid)
-		}
-	}
-	return nil
 }
 
 // stillMarked looks again at the processes on which the survey saw m.

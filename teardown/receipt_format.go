@@ -1,6 +1,7 @@
 package teardown
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -67,6 +68,7 @@ func parseReceipt(text []byte, id string) (receiptData, error) {
 	if len(text) > maxReceiptSize {
 		return receiptData{}, fmt.Errorf("the receipt is corrupt: larger than %d KiB", maxReceiptSize>>10)
 	}
+	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	var data receiptData
 	// The version is read alone: a newer format may have changed any other field.
 	var head struct {
