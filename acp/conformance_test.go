@@ -239,7 +239,7 @@ func TestEveryFieldIsAsLenientAsTheSchemaSays(t *testing.T) {
 					t.Errorf("%s.%s: null clears it, but was dropped", name, key)
 				}
 
-				if f := c.fields[c.field([]byte(key), variantOf(c, sample))]; f.codec.form == formRaw && key != "_meta" {
+				if i := c.field([]byte(key), variantOf(c, sample)); i >= 0 && c.fields[i].codec.form == formRaw && key != "_meta" {
 					continue // any JSON will do
 				}
 				var bad any = "malformed"

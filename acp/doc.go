@@ -18,7 +18,8 @@
 //
 // Every type round-trips through encoding/json. [Marshal] and [Unmarshal] do
 // the same faster, and Unmarshal adds the protocol's rules on what may be
-// missing or malformed.
+// missing or malformed. Many types have JSON methods, so give one a field name
+// in a struct of your own: embedded, it would take over that struct's JSON.
 //
 // All functions are safe for concurrent use. The types are plain data, with
 // no locks of their own.

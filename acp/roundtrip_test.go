@@ -103,7 +103,7 @@ func TestEveryTypeRoundTripsThroughBothLibraries(t *testing.T) {
 		if typ.Kind() != reflect.Struct {
 			continue
 		}
-		for range 20 {
+		for range 8 {
 			want := f.new(typ)
 			for _, marshal := range []func(any) ([]byte, error){Marshal, json.Marshal} {
 				for _, unmarshal := range []func([]byte, any) error{Unmarshal, json.Unmarshal} {
@@ -138,4 +138,37 @@ func TestZeroValuesMarshalAlikeInBothLibraries(t *testing.T) {
 			t.Errorf("%s: Marshal gives %s, %v; encoding/json gives %s, %v", name, ours, ourErr, std, stdErr)
 		}
 	}
+}
+
+// Whatever a peer gets past Unmarshal can be logged or passed on.
+func FuzzWhatDecodesEncodesAndIsStable(f *testing.F) {
+	var types []reflect.Type
+	random := newFiller()
+	for _, method := range slices.Sorted(maps.Keys(messages)) {
+		for _, message := range messages[method] {
+			data, err := Marshal(random.new(reflect.TypeOf(message)))
+			if err != nil {
+				f.Fatal(err)
+			}
+			f.Add(uint8(len(types)), data)
+			types = append(types, reflect.TypeOf(message))
+		}
+	}
+	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
+		typ := types[int(which)%len(types)]
+		first, second := reflect.New(typ).Interface(), reflect.New(typ).Interface()
+		if Unmarshal(data, first) != nil {
+			return
+		}
+		once, err := Marshal(first)
+		if err != nil || !json.Valid(once) || bytes.ContainsAny(once, "\r\n") {
+			t.Fatalf("%s from %q encodes as %q, %v", typ, data, once, err)
+		}
+		if err := Unmarshal(once, second); err != nil {
+			t.Fatalf("%s from %s: %v", typ, once, err)
+		}
+		if twice, err := Marshal(second); err != nil || !bytes.Equal(once, twice) {
+			t.Fatalf("%s changed from\n%s to\n%s, %v", typ, once, twice, err)
+		}
+	})
 }

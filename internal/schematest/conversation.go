@@ -62,7 +62,7 @@ func (s *Schema) CheckFrom(dir Direction, frames []Frame) error {
 	open := map[call]string{}
 	for i, f := range frames {
 		if err := s.checkFrame(f, open); err != nil && (dir == "" || dir == f.Dir) {
-			errs = append(errs, fmt.Errorf("frame %d, %s: %w\n%.400s", i+1, f.Dir, err, []byte(bytes.TrimSpace(f.Msg))))
+			errs = append(errs, fmt.Errorf("frame %d, %s: %w\n%.400s", i+1, f.Dir, err, bytes.TrimSpace(f.Msg)))
 		}
 	}
 	return errors.Join(errs...)
