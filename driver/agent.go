@@ -29,8 +29,9 @@ type Agent struct {
 	auth    authState
 	hooks   hookQueue[func()] // OnEvent and OnNotification
 	visits  visits
-	skipped atomic.Int64 // pieces of the agent's output
-	dropped atomic.Int64 // calls of hooks
+	bulky   chan struct{} // a token for each large answer being built or written
+	skipped atomic.Int64  // pieces of the agent's output
+	dropped atomic.Int64  // calls of hooks
 
 	closing  sync.Once
 	patience context.Context // ends when teardown is to stop waiting
@@ -101,6 +102,7 @@ func newAgent(ctx context.Context, opts *Options) (a *Agent, err error) {
 	a.hello.Store(&acp.InitializeResponse{})
 	a.patience, a.hurry = context.WithCancel(context.Background())
 	a.auth.turn = make(chan struct{}, 1)
+	a.bulky = make(chan struct{}, maxBulky)
 	a.hooks.init(a.opts.MaxQueueBytes, func(hook func()) { hook() }, a.logPanic)
 	if a.opts.Record != "" {
 		a.record, err = transcript.Create(a.opts.Record)

@@ -86,6 +86,7 @@ func (a *Agent) tearDown(cause error, sessions []*Session) {
 	}
 	for _, s := range sessions {
 		s.retire()
+		left = append(left, s.hosted.wait(a.patience))
 	}
 	left = append(left, a.closeRecord())
 	if a.proc != nil {

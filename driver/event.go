@@ -30,7 +30,8 @@ const (
 	// Session, Turn, ToolCall, Duration, Err (the policy's), and Option, which
 	// is nil if the answer was "cancelled".
 	EventPermission EventKind = "permission"
-	// EventSignal says that teardown sent a signal: Signal.
+	// EventSignal says that teardown sent a signal: Signal, and Session if it
+	// was to one of that session's terminals.
 	EventSignal EventKind = "signal"
 	// EventSweep says that the search for survivors is over: Report, and Err
 	// if something could not be ended.

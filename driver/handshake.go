@@ -115,7 +115,11 @@ func (o *Options) capabilities() acp.ClientCapabilities {
 		Plan:      offer(f.Plans),
 		Subagents: offer(f.Subagents),
 		Auth:      acp.AuthCapabilities{Terminal: f.TerminalAuth},
+		Terminal:  o.Terminals != nil,
 		Meta:      f.Meta,
+	}
+	if o.Files != nil {
+		c.FS = acp.FileSystemCapabilities{ReadTextFile: true, WriteTextFile: !o.Files.ReadOnly}
 	}
 	if f.Notices || f.Compaction || f.BooleanOptions {
 		c.Session = &acp.ClientSessionCapabilities{Notices: offer(f.Notices), Compaction: offer(f.Compaction)}

@@ -38,6 +38,10 @@ type Options struct {
 	// write a key to disk, and others open a browser.
 	AuthMethod acp.AuthMethodID
 
+	// Files, if set, lets the agent read and write files through this process.
+	Files *Files
+	// Terminals, if set, lets the agent run commands through this process.
+	Terminals *Terminals
 	// Elicitation, if set, lets the agent ask the user for input.
 	Elicitation *Elicitation
 	// OnRequest answers requests for methods that this package does not know,

@@ -47,7 +47,9 @@ func (a *Agent) routeRequest(r *rpc.Request, params []byte) {
 	case acp.MethodElicitationCreate:
 		a.serveElicitation(r, params)
 	default:
-		a.serveVendor(r, params)
+		if !a.serveHosted(r, params) {
+			a.serveVendor(r, params)
+		}
 	}
 }
 

@@ -22,6 +22,7 @@ type Session struct {
 	id       acp.SessionID   // set before anyone else can see the session
 	children []acp.SessionID // guarded by Agent.mu
 	hook     hookQueue[Notification]
+	hosted   *hosted
 	done     chan struct{}
 
 	closing  sync.Once
@@ -57,7 +58,7 @@ type Notification struct {
 }
 
 func (a *Agent) newSession(cfg SessionConfig, origin Origin) *Session {
-	s := &Session{agent: a, cfg: cfg, origin: origin, done: make(chan struct{})}
+	s := &Session{agent: a, cfg: cfg, origin: origin, hosted: newHosted(&a.opts, &cfg), done: make(chan struct{})}
 	s.hook.init(a.opts.MaxQueueBytes, cfg.OnUpdate, func(err error) {
 		a.logPanic(err)
 		s.fail(err)
@@ -132,9 +133,10 @@ func (s *Session) overflow(what string) error {
 }
 
 // Close cancels the session's turn and waits for it, tells the agent if it
-// offers session/close, and ends the session's terminals. Each wait lasts at
-// most [Options.CancelGrace], and ends with ctx. The session is closed whatever
-// the error, and later calls return the same one.
+// offers session/close, and ends the session's terminals. Each wait for the
+// agent lasts at most [Options.CancelGrace], and ends with ctx. Close returns
+// only when the terminals are gone; if ctx ends, they are killed at once. The
+// session is closed whatever the error, and later calls return the same one.
 func (s *Session) Close(ctx context.Context) error {
 	s.closing.Do(func() {
 		a := s.agent
@@ -144,6 +146,7 @@ func (s *Session) Close(ctx context.Context) error {
 			s.closeErr = s.sendClose(ctx)
 		}
 		s.abort(errSessionClosed)
+		s.closeErr = both(s.closeErr, s.hosted.wait(ctx)) // while Agent.Shutdown can still find them
 		a.unregister(s)
 		s.retire()
 	})
@@ -203,6 +206,7 @@ func (s *Session) refuseLocked(cause error) {
 		s.turn.cancelLocked(cause)
 	}
 	s.interrupt(endsWithTurn)
+	s.hosted.end()
 }
 
 func (s *Session) abort(cause error) {

@@ -1,0 +1,86 @@
+package terminal
+
+import (
+	"context"
+	"io"
+	"math"
+
+	"github.com/acpdrive/acpdrive/internal/pipe"
+	"github.com/acpdrive/acpdrive/teardown"
+)
+
+// A Terminal is one command and its output. It is safe for concurrent use.
+type Terminal struct {
+	tree     *teardown.Process
+	output   tail
+	exited   chan struct{}
+	released chan struct{} // the pipe is closed
+}
+
+// Start runs cmd with one pipe as its output and its standard error, which
+// keeps the two in order, and keeps the last limit bytes.
+func Start(cmd teardown.Command, opts *teardown.Options, limit int) (*Terminal, error) {
+	out, child, err := pipe.NewOutput()
+	if err != nil {
+		return nil, err
+	}
+	defer child.Close()
+	cmd.Stdout, cmd.Stderr = child, child
+	tree, err := teardown.Start(quoteForShell(cmd), opts)
+	if err != nil {
+		_ = out.Close()
+		return nil, err
+	}
+	t := &Terminal{tree: tree, output: tail{limit: min(limit, math.MaxInt/2)}, exited: make(chan struct{}), released: make(chan struct{})}
+	go func() {
+		buf := make([]byte, 16<<10)
+		_, _ = io.CopyBuffer(&t.output, out, buf)
+		<-tree.Exited() // it may have closed its output and run on
+		close(t.exited)
+		out.Drain(&t.output, buf)
+		close(t.released)
+	}()
+	go func() {
+		<-tree.Exited()
+		out.Cut()
+		<-tree.Done()
+		_ = out.Close()
+	}()
+	return t, nil
+}
+
+// Exited is closed once the command has exited and all that it wrote has been
+// read, even if its children hold the pipe.
+func (t *Terminal) Exited() <-chan struct{} { return t.exited }
+
+// ExitStatus returns how the command ended, or nil until Exited is closed.
+func (t *Terminal) ExitStatus() *teardown.ExitStatus {
+	select {
+	case <-t.exited:
+		return new(t.tree.ExitStatus())
+	default:
+		return nil
+	}
+}
+
+// Output returns the kept output as valid UTF-8, whether earlier output was
+// dropped, and the exit status. With a status, the command's output is whole.
+func (t *Terminal) Output() (text string, truncated bool, exit *teardown.ExitStatus) {
+	exit = t.ExitStatus()
+	text, truncated = t.output.text(exit != nil)
+	return text, truncated, exit
+}
+
+// Done is closed when teardown is over.
+func (t *Terminal) Done() <-chan struct{} { return t.tree.Done() }
+
+// Stop is [teardown.Process.Stop], after which the pipe is closed too.
+func (t *Terminal) Stop(ctx context.Context) error {
+	_, err := t.tree.Stop(ctx)
+	select {
+	case <-t.tree.Exited():
+		<-t.released
+	default: // it could not be ended; its pipe goes when it does
+	}
+	return err
+}

@@ -1,0 +1,7 @@
+// Package workspace reads and writes text files inside a set of directories.
+//
+// A path is first resolved, to learn which file it means, and then opened
+// through an [os.Root]. The first step lets absolute links work and gives
+// callers a name to judge. The second keeps a link that is swapped in between
+// from leading out.
+package workspace

@@ -1,0 +1,106 @@
+package workspace
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+const (
+	separator = string(filepath.Separator)
+	maxLinks  = 40      // as on Linux
+	maxPath   = 4 << 10 // likewise; it bounds the cost of a walk
+)
+
+var (
+	errLoop     = errors.New("too many levels of symbolic links")
+	errTooLong  = errors.New("path is too long")
+	errRelative = errors.New("path is not absolute")
+)
+
+// Resolve returns the absolute path with no link or ".." left in it. Unlike
+// [filepath.EvalSymlinks], it takes files that do not exist, and links to them.
+func Resolve(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		return "", errRelative
+	}
+	return walk("", path)
+}
+
+// walk resolves rest from at, which has no links in it.
+func walk(at, rest string) (string, error) {
+	if len(rest) > maxPath {
+		return "", errTooLong
+	}
+	at, rest = enter(at, rest)
+	for links := 0; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, separator)
+		next := filepath.Join(at, name)
+		target, isLink := readLink(next)
+		if !isLink {
+			at = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", errLoop
+		}
+		at, rest = enter(at, target+separator+rest)
+	}
+	return at, nil
+}
+
+// enter returns where the walk of path begins, and what is left to walk.
+func enter(at, path string) (string, string) {
+	if runtime.GOOS == "windows" {
+		path = filepath.Clean(path) // Windows takes ".." before it follows links
+	}
+	if volume := filepath.VolumeName(path); volume != "" {
+		return volume + separator, path[len(volume):]
+	}
+	if strings.HasPrefix(path, separator) {
+		return filepath.VolumeName(at) + separator, path[1:]
+	}
+	return at, path
+}
+
+func readLink(path string) (string, bool) {
+	info, err := os.Lstat(path)
+	if err != nil || info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 { // a junction is irregular
+		return "", false
+	}
+	target, err := os.Readlink(path)
+	return target, err == nil
+}
+
+// Within returns path's name inside dir, and whether it is dir or below it.
+// Both must be clean and absolute.
+func Within(dir, path string) (string, bool) {
+	if name, ok := cutDir(dir, path); ok {
+		return filepath.Clean(name), true
+	}
+	// A file system may have other spellings: letter case, or short names.
+	want, err := os.Lstat(dir)
+	for above := path; err == nil; above = filepath.Dir(above) {
+		if info, err := os.Lstat(above); err == nil && os.SameFile(info, want) {
+			name, _ := cutDir(above, path)
+			return filepath.Clean(name), true
+		}
+		if above == filepath.Dir(above) {
+			break
+		}
+	}
+	return "", false
+}
+
+// cutDir returns what follows dir in path, if path is spelled with it.
+func cutDir(dir, path string) (string, bool) {
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, separator))
+	if !ok || rest != "" && !os.IsPathSeparator(rest[0]) {
+		return "", false
+	}
+	return strings.TrimLeft(rest, separator+"/"), true
+}

@@ -1,0 +1,58 @@
+package workspace
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write creates or replaces the file, and creates its parents. It renames a
+// finished copy into place, so the file is always wholly old or wholly new.
+func (f File) Write(ctx context.Context, text string) error {
+	root, err := f.dir.open()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	// A rename alone would replace a file that we may not write to.
+	file, old, err := openRegular(root, f.name, os.O_WRONLY)
+	if err == nil {
+		err = file.Close()
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = root.MkdirAll(filepath.Dir(f.name), 0o777)
+	}
+	if err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o666)
+	if old != nil {
+		mode = 0o600 // until it has the old file's owner
+	}
+	draft := filepath.Join(filepath.Dir(f.name), ".acpdrive-"+rand.Text())
+	if file, err = root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
+		return err
+	}
+	if err = errors.Join(fill(file, text, old), file.Close(), ctx.Err()); err == nil {
+		err = root.Rename(draft, f.name)
+	}
+	if err != nil {
+		_ = root.Remove(draft)
+	}
+	return err
+}
+
+func fill(file *os.File, text string, old fs.FileInfo) error {
+	if _, err := file.WriteString(text); err != nil {
+		return err
+	}
+	if old != nil {
+		keepOwner(file, old)
+		if err := file.Chmod(old.Mode().Perm()); err != nil {
+			return err
+		}
+	}
+	return file.Sync()
+}
