@@ -69,7 +69,8 @@ func (a *Agent) prepare(cfg SessionConfig) (_ SessionConfig, err error) {
 			return cfg, err
 		}
 	}
-	cfg.Dir, cfg.AdditionalDirs = dirs[0], dirs[1:]
+	// An empty list would be sent, even to an agent that does not offer it.
+	cfg.Dir, cfg.AdditionalDirs = dirs[0], append([]string(nil), dirs[1:]...)
 	cfg.MCPServers = slices.Clone(cfg.MCPServers)
 	for i := range cfg.MCPServers {
 		if cfg.MCPServers[i], err = a.mcpServer(cfg.MCPServers[i], offers); err != nil {

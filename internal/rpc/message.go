@@ -101,8 +101,8 @@ func (m *message) outcome() ([]byte, error) {
 	return nil, failure
 }
 
-// maxFalseStarts bounds the braces in one line that are tried and turn out not
-// to open JSON, which keeps the work linear in the line's length.
+// maxFalseStarts bounds the objects in one line that begin well and turn out
+// not to be JSON, which keeps the work linear in the line's length.
 const maxFalseStarts = 64
 
 // A splitter finds the messages in a line. They may come after noise, several
@@ -117,7 +117,7 @@ type splitter struct {
 func (sp *splitter) next(m *message, update *acp.SessionNotification, skip func([]byte)) (bool, error) {
 	noise := sp.rest
 	passOver := func(upTo []byte) {
-		if text := noise[:len(noise)-len(upTo)]; len(text) > 0 && len(bytes.Trim(text, " \t\r[],\ufeff")) > 0 {
+		if text := noise[:len(noise)-len(upTo)]; len(text) > 0 && len(bytes.Trim(text, " \t\r\n[],\ufeff")) > 0 {
 			skip(text)
 		}
 	}
@@ -127,17 +127,16 @@ func (sp *splitter) next(m *message, update *acp.SessionNotification, skip func(
 			break
 		}
 		start := sp.rest[i:]
+		if sp.rest = start[1:]; !bytes.HasPrefix(bytes.TrimLeft(sp.rest, " \t\r\n"), []byte(`"`)) {
+			continue // a brace in prose
+		}
 		err := m.parse(start, update)
 		if errors.Is(err, jsonscan.ErrTooDeep) {
 			sp.rest = nil
 			return false, err
 		}
 		if err != nil {
-			// A brace in prose fails at once, and is not worth counting.
-			if len(m.text) > 64 {
-				sp.falseStarts++
-			}
-			if sp.rest = start[1:]; sp.falseStarts > maxFalseStarts {
+			if sp.falseStarts++; sp.falseStarts > maxFalseStarts {
 				break
 			}
 			continue
@@ -157,9 +156,6 @@ func (sp *splitter) next(m *message, update *acp.SessionNotification, skip func(
 // inside some broken or unfinished JSON, such as a tool's input in a torn
 // message, and so not a message itself.
 func isMember(before, after []byte) bool {
-	if len(before) == 0 {
-		return false
-	}
-	before, after = bytes.TrimSpace(before), bytes.TrimSpace(after)
-	return bytes.Contains(before, []byte(`":`)) && len(after) > 0 && bytes.IndexByte([]byte(",]}"), after[0]) >= 0
+	after = bytes.TrimLeft(after, " \t\r\n")
+	return len(after) > 0 && bytes.IndexByte([]byte(",]}"), after[0]) >= 0 && bytes.Contains(before, []byte(`":`))
 }

@@ -1,0 +1,132 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/acpdrive/acpdrive/acp"
+)
+
+// A peer reads only when the test does.
+type peer struct {
+	in, out  chan string
+	writeErr error
+	updates  int
+}
+
+func (p *peer) ReadMessage() ([]byte, error) {
+	if line, ok := <-p.in; ok {
+		return []byte(line), nil
+	}
+	return nil, io.EOF
+}
+
+func (p *peer) WriteMessage(ctx context.Context, msg []byte) error {
+	if p.writeErr != nil {
+		return p.writeErr
+	}
+	select {
+	case p.out <- string(msg):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func bubble(t *testing.T, test func(*testing.T, *Conn, *peer)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		p := &peer{in: make(chan string), out: make(chan string)}
+		c := New(p, Config{
+			Update:  func(*acp.SessionNotification, int) { p.updates++ },
+			Request: func(r *Request, params []byte) { r.Reply(string(params), nil) },
+			Skipped: func(string, []byte) {},
+			Explain: func(err error) error { return err },
+			Failed:  func(error) {},
+			Logger:  slog.New(slog.DiscardHandler),
+		})
+		c.Start()
+		defer close(p.in)
+		test(t, c, p)
+	})
+}
+
+func TestRequestIDsAreEchoedAsSpelled(t *testing.T) {
+	bubble(t, func(t *testing.T, _ *Conn, p *peer) {
+		for _, id := range []string{`0`, `-1`, `9007199254740993`, `1.50`, `"a\u002d1"`, `""`, `null`} {
+			p.in <- `{"jsonrpc":"2.0","method":"m","id":` + id + `}`
+			if diff := cmp.Diff(`{"jsonrpc":"2.0","id":`+id+`,"result":""}`, <-p.out); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		}
+	})
+}
+
+func TestAnswerToNoCallEndsNone(t *testing.T) {
+	bubble(t, func(t *testing.T, c *Conn, p *peer) {
+		var got []string
+		if _, err := c.Go("m", nil, func(result []byte, err error) { got = append(got, fmt.Sprint(string(result), err)) }); err != nil {
+			t.Fatal(err)
+		}
+		<-p.out
+		for _, members := range []string{`"id":null,"error":{"code":-32700,"message":""}`, `"id":0,"result":0`, `"id":2,"result":2`, `"id":"1","result":1,"error":null`, `"id":1,"result":3`} {
+			p.in <- `{"jsonrpc":"2.0",` + members + `}`
+		}
+		synctest.Wait()
+		if diff := cmp.Diff([]string{"1<nil>"}, got); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	})
+}
+
+func TestCallCancelledBehindABlockedWriteIsNeverSent(t *testing.T) {
+	bubble(t, func(t *testing.T, c *Conn, p *peer) {
+		c.Notify("first", nil)
+		ctx, cancel := context.WithCancel(t.Context())
+		failed := make(chan error)
+		go func() { failed <- c.Call(ctx, "withdrawn", nil, nil) }()
+		p.in <- chunk
+		synctest.Wait()
+		cancel()
+		if err := <-failed; !errors.Is(err, context.Canceled) || p.updates != 1 {
+			t.Errorf("error %v after %d updates", err, p.updates)
+		}
+		c.Notify("last", nil)
+		if got := <-p.out + <-p.out; !strings.Contains(got, "first") || !strings.Contains(got, "last") {
+			t.Errorf("the peer read %s", got)
+		}
+	})
+}
+
+func TestPeerThatReadsNoAnswersCannotFillMemory(t *testing.T) {
+	bubble(t, func(t *testing.T, c *Conn, p *peer) {
+		c.out.charged = maxUnattended - 10_000
+		for range 100 {
+			p.in <- `{"jsonrpc":"2.0","method":"m","id":1}`
+		}
+		if synctest.Wait(); !errors.Is(c.Err(), ErrOverflow) {
+			t.Errorf("error = %v, want ErrOverflow", c.Err())
+		}
+	})
+}
+
+func TestFailedWriteWaitsForThePeersLastWords(t *testing.T) {
+	bubble(t, func(t *testing.T, c *Conn, p *peer) {
+		p.writeErr = io.ErrClosedPipe
+		c.Notify("m", nil)
+		if synctest.Wait(); c.Err() != nil {
+			t.Fatalf("failed at once with %v", c.Err())
+		}
+		if err := c.Call(t.Context(), "m", nil, nil); !errors.Is(err, io.ErrClosedPipe) {
+			t.Errorf("error = %v", err)
+		}
+	})
+}

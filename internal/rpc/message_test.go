@@ -1,0 +1,121 @@
+package rpc
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/internal/jsonscan"
+)
+
+func split(line string) (messages, skipped []string, err error) {
+	sp := splitter{rest: []byte(line)}
+	for {
+		var m message
+		found, err := sp.next(&m, new(acp.SessionNotification), func(text []byte) { skipped = append(skipped, string(text)) })
+		if !found {
+			return messages, skipped, err
+		}
+		messages = append(messages, string(m.text))
+	}
+}
+
+const (
+	answer = `{"jsonrpc":"2.0","id":1,"result":{}}`
+	chunk  = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"é\n"}}}}`
+)
+
+var lines = map[string]struct {
+	line     string
+	messages []string
+	noisy    bool
+}{
+	"plain":              {chunk, []string{chunk}, false},
+	"byte order mark":    {"\ufeff" + answer, []string{answer}, false},
+	"escapes around":     {"\x1b]0;{title}\x07\x1b[0m" + answer + "\x1b[0m", []string{answer}, true},
+	"prose with braces":  {strings.Repeat("{x} ", 500) + answer, []string{answer}, true},
+	"two to a line":      {answer + " " + chunk, []string{answer, chunk}, false},
+	"batch":              {"[" + answer + ", " + chunk + "," + answer + "]", []string{answer, chunk, answer}, false},
+	"after a torn one":   {chunk[:len(chunk)-7] + answer, []string{answer}, true},
+	"torn after a colon": {`{"jsonrpc":"2.0","id":` + answer, []string{answer}, true},
+	"after a log line":   {`{"level":"info"}` + answer, []string{answer}, true},
+	"no version":         {`{"id":1,"result":2}`, []string{`{"id":1,"result":2}`}, false},
+	"bad UTF-8":          {"{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":\"\xff\"}", []string{"{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":\"\xff\"}"}, false},
+	"banner":             {"warming cache", nil, true},
+	"scalar":             {"42", nil, true},
+	"log line like one":  {`{"level":"error","id":1,"error":"boom"}`, nil, true},
+	"log line with one":  {`{"level":"debug","sent":` + answer + `}`, nil, true},
+	"one inside a torn":  {`{"jsonrpc":"2.0","method":"x","params":{"rawInput":` + answer + `,"y`, nil, true},
+	"an id and no more":  {`{"id":1}`, nil, true},
+}
+
+func TestNoiseCostsNoMessageAndMakesNone(t *testing.T) {
+	for name, c := range lines {
+		messages, skipped, err := split(c.line)
+		if diff := cmp.Diff(c.messages, messages); diff != "" || err != nil || c.noisy != (len(skipped) > 0) {
+			t.Errorf("%s: skipped %q, error %v (-want +got):\n%s", name, skipped, err, diff)
+		}
+	}
+}
+
+func TestDeepNestingIsRefused(t *testing.T) {
+	for _, prefix := range []string{`{"id":1,"result":`, chunk[:strings.Index(chunk, `"content"`)] + `"_meta":{"a":`} {
+		if _, _, err := split(prefix + strings.Repeat("[", 2000)); !errors.Is(err, jsonscan.ErrTooDeep) {
+			t.Errorf("after %s: error = %v", prefix, err)
+		}
+	}
+}
+
+func TestResponseIDs(t *testing.T) {
+	for id, want := range map[string]uint64{`7`: 7, `"7"`: 7, `7.0`: 7, `7e0`: 7, `7.5`: 0, `0`: 0, `-7`: 0, `null`: 0, `"a"`: 0, `"NaN"`: 0, `1e99`: 0, `[7]`: 0} {
+		if got, ok := (&message{id: []byte(id)}).callID(); ok != (want != 0) || ok && got != want {
+			t.Errorf("id %s gives %d, %v; want %d", id, got, ok, want)
+		}
+	}
+}
+
+func TestMalformedErrorStillFailsItsCall(t *testing.T) {
+	_, err := (&message{failure: []byte(`"boom"`)}).outcome()
+	if !errors.Is(err, acp.ErrInternal) || !strings.Contains(err.Error(), "boom") {
+		t.Errorf("error = %v", err)
+	}
+}
+
+// The one-pass envelope must agree with a plain decode of whatever it finds,
+// and must find every message that stands alone on its line.
+func FuzzEnvelopeAgreesWithPlainDecode(f *testing.F) {
+	for _, c := range lines {
+		f.Add(c.line)
+	}
+	f.Add(`{"params":{"update":{"content":{"text":"x","type":"text"},"sessionUpdate":"agent_message_chunk"},"sessionId":"s"},"method":"session/update"}`)
+	f.Fuzz(func(t *testing.T, line string) {
+		messages, _, err := split(line)
+		var whole map[string]json.RawMessage
+		if err == nil && json.Unmarshal([]byte(line), &whole) == nil && whole["jsonrpc"] != nil && whole["id"] != nil && len(messages) != 1 {
+			t.Fatalf("found %q in a line that is one message", messages)
+		}
+		for _, text := range messages {
+			var plain map[string]json.RawMessage
+			var m message
+			var fast, slow acp.SessionNotification
+			if err := errors.Join(json.Unmarshal([]byte(text), &plain), m.parse([]byte(text), &fast)); err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff([][]byte{plain["id"], plain["params"], plain["result"]}, [][]byte{m.id, m.params, m.result}); diff != "" {
+				t.Fatalf("(-plain +fast):\n%s", diff)
+			}
+			if m.decoded {
+				err := acp.Unmarshal(plain["params"], &slow)
+				a, _ := acp.Marshal(&slow)
+				b, _ := acp.Marshal(&fast)
+				if diff := cmp.Diff(string(a), string(b)); err != nil || diff != "" {
+					t.Fatalf("%v (-plain +fast):\n%s", err, diff)
+				}
+			}
+		}
+	})
+}
