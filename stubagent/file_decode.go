@@ -14,7 +14,7 @@ import (
 
 // Limits that keep YAML's aliases from expanding without end.
 const (
-	maxNodes = 1_000_000
+	maxNodes = 100_000
 	maxDepth = 200
 )
 
@@ -187,6 +187,9 @@ func (d *decoder) entries(p place, v reflect.Value) error {
 	v.Set(reflect.MakeMap(v.Type()))
 	return members(p, exactly, func(key, value place) error {
 		if v.Type().Elem() == reflect.TypeFor[Steps]() {
+			if key.Value == methodPrompt {
+				return key.errorf(`steps for session/prompt belong in "turn" or "prompts", not in "on"`)
+			}
 			value.has = hasOn(key.Value)
 		}
 		entry := reflect.New(v.Type().Elem()).Elem()

@@ -119,6 +119,8 @@ func (p *player) play() error {
 				return err
 			}
 			origin = time.Now().Add(-c.At)
+		} else if early := time.Now().Add(-c.At); early.Before(origin) {
+			origin = early
 		}
 		last = c.At
 	}

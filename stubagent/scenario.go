@@ -106,9 +106,7 @@ func JSONOf(value any) JSON {
 func (s Scenario) check() error {
 	rest := s
 	rest.Description, rest.Replay, rest.RealTime = "", "", false
-	switch _, prompt := s.On[methodPrompt]; {
-	case prompt:
-		return errors.New(`steps for session/prompt belong in "turn" or "prompts", not in "on"`)
+	switch {
 	case s.RealTime && s.Replay == "":
 		return errors.New(`"real_time" needs "replay"`)
 	case s.Replay != "" && !reflect.ValueOf(rest).IsZero():

@@ -1,0 +1,123 @@
+package stubtest
+
+import (
+	"context"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/stubagent"
+)
+
+// A Stub is a scenario, and the record of every agent that has played it for
+// one test. Its methods are safe for concurrent use, but those that can fail
+// the test do so with Fatal, and belong on the test's goroutine.
+//
+// Make the Stub before whatever ends its agents in a Cleanup, so that the
+// check for leftovers comes last.
+type Stub struct {
+	t        testing.TB
+	scenario stubagent.Scenario
+	file     []byte
+	over     context.Context // ends when the test has been judged
+	workers  sync.WaitGroup
+
+	listen  sync.Once
+	command driver.Command
+
+	mu        sync.Mutex
+	changed   chan struct{} // closed and replaced at each change below
+	dismantle func()        // undoes listen
+	received  []Message
+	awaited   map[string]int // messages that Await has returned, by method
+	marks     map[string]int // reached and not yet awaited
+	released  map[string]bool
+	processes []*process
+	inMemory  int // still serving
+	failures  []string
+}
+
+// New prepares a scenario, and fails the test if it is not valid. It starts
+// nothing.
+func New(t testing.TB, scenario stubagent.Scenario) *Stub {
+	t.Helper()
+	var err error
+	if scenario.Replay != "" { // the agent may be given another directory
+		if scenario.Replay, err = filepath.Abs(scenario.Replay); err != nil {
+			t.Fatalf("stubtest: %v", err)
+		}
+	}
+	s := &Stub{
+		t: t, scenario: scenario, changed: make(chan struct{}),
+		awaited: map[string]int{}, marks: map[string]int{}, released: map[string]bool{},
+	}
+	if s.file, err = stubagent.Marshal(scenario); err != nil {
+		t.Fatalf("stubtest: %v", err)
+	}
+	var finish context.CancelFunc
+	s.over, finish = context.WithCancel(context.Background())
+	t.Cleanup(func() {
+		t.Helper()
+		s.judge()
+		finish()
+		if dismantle := read(s, func() func() { return s.dismantle }); dismantle != nil {
+			dismantle()
+		}
+		s.workers.Wait()
+	})
+	return s
+}
+
+// Load is [New] for a built-in scenario or a scenario file.
+func Load(t testing.TB, nameOrPath string) *Stub {
+	t.Helper()
+	scenario, err := stubagent.Load(nameOrPath)
+	if err != nil {
+		t.Fatalf("stubtest: %v", err)
+	}
+	return New(t, scenario)
+}
+
+// Start runs a stub process and returns it past the handshake, or fails the
+// test. The agent is closed when the test ends. Options may be nil.
+func (s *Stub) Start(options *driver.Options) *driver.Agent {
+	s.t.Helper()
+	return s.adopt(driver.Start(s.t.Context(), s.Command(), options))
+}
+
+// Connect is [Stub.Start] for a stub in memory. Under [testing/synctest], make
+// the Stub inside the bubble.
+func (s *Stub) Connect(options *driver.Options) *driver.Agent {
+	s.t.Helper()
+	if options == nil {
+		options = &driver.Options{}
+	}
+	return s.adopt(driver.Connect(s.t.Context(), s.conn(options.Stderr), options))
+}
+
+func (s *Stub) adopt(agent *driver.Agent, err error) *driver.Agent {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatalf("stubtest: %v", err)
+	}
+	s.t.Cleanup(func() {
+		if err := agent.Close(); err != nil {
+			s.t.Errorf("stubtest: close agent: %v", err)
+		}
+	})
+	return agent
+}
+
+func (s *Stub) judge() {
+	s.t.Helper()
+	// A replay gives its last verdict when it sees its input end.
+	s.waitFor(exitLag, func() bool { return len(s.running()) == 0 && (s.inMemory == 0 || s.scenario.Replay == "") })
+	if left := read(s, s.running); len(left) > 0 {
+		s.t.Errorf("stubtest: still running after the test: %v", left)
+		s.Kill()
+	}
+	for _, failure := range read(s, func() []string { return s.failures }) {
+		s.t.Errorf("stubtest: %s", failure)
+	}
+}
