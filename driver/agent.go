@@ -33,6 +33,10 @@ type Agent struct {
 	skipped atomic.Int64  // pieces of the agent's output
 	dropped atomic.Int64  // calls of hooks
 
+	// abandoned is set once we have stopped waiting for an answer. The agent
+	// may then be at work, or hold a session, that we know nothing of.
+	abandoned atomic.Bool
+
 	closing  sync.Once
 	patience context.Context // ends when teardown is to stop waiting
 	hurry    context.CancelFunc

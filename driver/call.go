@@ -36,6 +36,7 @@ func (a *Agent) callOnce(ctx context.Context, method string, params any, onResul
 	case err == nil:
 		return nil
 	case errors.Is(err, ctx.Err()):
+		a.abandoned.Store(true)
 		err = contextError(ctx)
 	}
 	a.redactReply(err)

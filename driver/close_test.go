@@ -2,6 +2,7 @@ package driver_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -102,6 +103,14 @@ func TestBrokenConnectionFailsEveryWaitingCallAtOnce(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestPanicInTheHandshakeShutsTheConnectionDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPuppet(t)
+		defer func() { same(t, true, recover() == "boom" && isClosed(p.closed)) }()
+		_, _ = driver.Connect(t.Context(), p, &driver.Options{Meta: func(context.Context, driver.MetaRequest) json.RawMessage { panic("boom") }})
+	})
 }
 
 func TestFailedHandshakeShutsTheConnectionDown(t *testing.T) {

@@ -70,30 +70,33 @@ func (a *Agent) Info() acp.Implementation {
 // ProtocolVersion returns the version of ACP that was agreed.
 func (a *Agent) ProtocolVersion() int { return int(a.hello.Load().ProtocolVersion) }
 
-// handshake tears the agent down if it fails.
-func (a *Agent) handshake(ctx context.Context) error {
+// handshake tears the agent down if it fails, or if the Meta hook panics.
+func (a *Agent) handshake(ctx context.Context) (err error) {
 	if limit := a.opts.StartTimeout; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, &TimeoutError{Limit: LimitStart, After: limit})
 		defer cancel()
 	}
-	began := time.Now()
+	began, open := time.Now(), false
+	defer func() {
+		if !open {
+			_, left := a.Shutdown(ctx)
+			err = both(err, left)
+		}
+	}()
 	hello := &acp.InitializeRequest{
 		ProtocolVersion:    acp.ProtocolVersion,
 		ClientCapabilities: a.opts.capabilities(),
 		ClientInfo:         &a.opts.Client,
 		Meta:               a.meta(ctx, MetaRequest{Method: acp.MethodInitialize}, nil),
 	}
-	err := a.callOnce(ctx, acp.MethodInitialize, hello, a.greeted)
+	err = a.callOnce(ctx, acp.MethodInitialize, hello, a.greeted)
 	if err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("%w%s", err, lastWords(a.Stderr()))
 	}
 	a.emit(Event{Kind: EventHandshake, Duration: time.Since(began), Err: err})
-	if err != nil {
-		_, left := a.Shutdown(ctx)
-		return both(err, left)
-	}
-	return nil
+	open = err == nil
+	return err
 }
 
 func (a *Agent) greeted(result []byte) error {

@@ -185,6 +185,7 @@ func (t *Turn) retry(params []byte) {
 func (t *Turn) finish(err error) {
 	s, a := t.session, t.session.agent
 	if t.phase == running {
+		a.abandoned.Store(true)
 		a.rpc.Abandon(t.call)
 	}
 	if t.timer != nil {
