@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
@@ -35,13 +36,14 @@ func open(d direction) (host, child *os.File, err error) {
 	return os.NewFile(uintptr(ours), name), os.NewFile(uintptr(theirs), name), nil
 }
 
-// pending returns what f holds. A read of bytes that are already there
-// completes at once, so a short deadline tells the two cases apart.
+var peekNamedPipe = windows.NewLazySystemDLL("kernel32.dll").NewProc("PeekNamedPipe")
+
+// pending returns what f holds, without waiting for more.
 func pending(f *os.File) (held []byte) {
+	_ = f.SetReadDeadline(time.Time{})
 	defer func() { _ = f.SetReadDeadline(time.Unix(1, 0)) }()
-	buf := make([]byte, 64<<10)
-	for start := time.Now(); len(held) < maxPending && time.Since(start) < time.Second; {
-		_ = f.SetReadDeadline(time.Now().Add(50 * time.Millisecond))
+	for n := available(f); n > 0 && len(held) < maxPending; n = available(f) {
+		buf := make([]byte, min(n, maxPending))
 		n, err := f.Read(buf)
 		held = append(held, buf[:n]...)
 		if err != nil {
@@ -49,6 +51,17 @@ func pending(f *os.File) (held []byte) {
 		}
 	}
 	return held
+}
+
+// available returns how many bytes can be read from f at once.
+func available(f *os.File) int {
+	var n uint32
+	if raw, err := f.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			_, _, _ = peekNamedPipe.Call(fd, 0, 0, 0, uintptr(unsafe.Pointer(&n)), 0) // a failure leaves 0
+		})
+	}
+	return int(n)
 }
 
 // Eager returns nil: Windows has no write that gives up instead of waiting.
