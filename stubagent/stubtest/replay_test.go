@@ -61,7 +61,8 @@ func TestRecordedCancelReplays(t *testing.T) {
 	}
 	path, want := record(t, stubagent.Scenario{Turn: stubagent.Steps{stubagent.Say("a"), stubagent.AwaitCancel{}, stubagent.Say("b")}}, play)
 	equal(t, driver.Result{StopReason: acp.StopCancelled, Text: "ab", Cancelled: true}, want)
-	equal(t, want, play(stubtest.New(t, stubagent.Scenario{Replay: path}).Connect(nil)))
+	agent := stubtest.New(t, stubagent.Scenario{Replay: path}).Connect(nil)
+	equal(t, want, play(agent))
 }
 
 func TestDepartureFromAReplayFailsTheTestWithADiff(t *testing.T) {

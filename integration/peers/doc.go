@@ -1,0 +1,4 @@
+// Package peers tests the stub agent with ACP clients that share no code with
+// this project. It is a module of its own so that they stay out of the
+// project's dependencies.
+package peers
