@@ -138,6 +138,17 @@ func TestLeaderThatCannotBeEndedIsReportedAndReapedLater(t *testing.T) {
 	}
 }
 
+// elusive is a container that is never empty and never shows a member.
+type elusive struct{}
+
+func (elusive) members(func(int) bool) ([]*member, Evidence, error) { return nil, EvidenceNone, nil }
+
+func TestContainerThatNeverEmptiesIsAnError(t *testing.T) {
+	opts := &Options{TermGrace: -1, KillWait: brief}
+	report := (&tree{sys: native, opts: opts.withDefaults(), container: elusive{}}).end(nil)
+	contains(t, fmt.Sprint(report.err()), ErrStillRunning.Error(), "unnamed processes")
+}
+
 // thief reaps each child before its guard hears of the exit.
 type thief struct{ kernel }
 

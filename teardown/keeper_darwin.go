@@ -8,6 +8,9 @@ import (
 // becomeKeeper gives no container: macOS has no subreapers, so its keeper scans.
 func becomeKeeper() (func(*guard) container, error) { return nil, nil }
 
+// gainedPrivileges reports whether this program has rights that its caller lacks.
+func gainedPrivileges() bool { return os.Geteuid() != os.Getuid() || os.Getegid() != os.Getgid() }
+
 func selfPath() (string, error) { return os.Executable() }
 
 // exportAttr has nothing to do: no attribute names a descriptor of the host's.

@@ -3,6 +3,7 @@ package teardown
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +26,13 @@ func becomeKeeper() (func(*guard) container, error) {
 		}()
 		return r
 	}, nil
+}
+
+// gainedPrivileges reports whether this program has rights that its caller lacks.
+func gainedPrivileges() bool {
+	const atSecure = 23
+	auxv, _ := unix.Auxv()
+	return slices.Contains(auxv, [2]uintptr{atSecure, 1})
 }
 
 // selfPath names the running binary even after it was replaced or deleted.

@@ -209,6 +209,24 @@ func TestProgramThatIsNoKeeperIsRefused(t *testing.T) {
 	}
 }
 
+func TestSetuidProgramIsNoKeeper(t *testing.T) {
+	self, err := os.ReadFile("/proc/self/exe")
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := writeProgram(t, string(self), 0o755)
+	var mount unix.Statfs_t
+	noNewPrivs, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)
+	if os.Chown(path, 65534, 65534) != nil || os.Getuid() != 0 || noNewPrivs != 0 || unix.Statfs(path, &mount) != nil || mount.Flags&unix.ST_NOSUID != 0 {
+		t.Skip("cannot make a program that is set-user-ID to nobody")
+	}
+	if err := os.Chmod(path, 0o755|fs.ModeSetuid); err != nil {
+		t.Fatal(err)
+	}
+	_, err = Start(sh("true"), &Options{KeeperPath: path})
+	contains(t, fmt.Sprint(err), "cannot be a keeper")
+}
+
 func TestKeeperRefusesAnotherVersion(t *testing.T) {
 	_, _, err := keeperJob{Version: keeperVersion + 1, Attr: new(syscall.SysProcAttr)}.start(nil)
 	contains(t, fmt.Sprint(err), "version "+strconv.Itoa(keeperVersion+1))

@@ -84,6 +84,9 @@ func (job keeperJob) start(send func(keeperEvent)) (*Process, identity, error) {
 	if job.Version != keeperVersion || job.Attr == nil {
 		return nil, identity{}, fmt.Errorf("the keeper speaks version %d and the host version %d: build both from one release", keeperVersion, job.Version)
 	}
+	if gainedPrivileges() {
+		return nil, identity{}, fmt.Errorf("a set-user-ID or otherwise privileged program cannot be a keeper, which runs whatever it is sent: %w", syscall.EPERM)
+	}
 	contain, err := becomeKeeper()
 	if err != nil {
 		return nil, identity{}, fmt.Errorf("keeper: %w", err)

@@ -315,23 +315,35 @@ func (t *tree) search() (empty bool) {
 	return true
 }
 
-// listRemaining reports what KILL did not end, and lets go of it.
+// listRemaining takes a last look, reports what KILL did not end, and lets go
+// of it.
 func (t *tree) listRemaining() {
-	t.dropGone()
+	running := t.leaderAlive()
+	empty := t.search()
+	if running && !t.leaderAlive() {
+		running, empty = false, t.search()
+	}
+	if empty && !running {
+		return
+	}
+	t.signalMembers(sigKill)
 	t.report.Evidence = EvidenceNone
-	if t.leaderAlive() {
+	if running {
 		t.report.EndedBy = ""
-		if t.leader != nil {
-			s := Survivor{PID: t.pid(), Problem: errorText(t.leaderErr)}
-			if t.leaderErr == nil {
-				s.Signal = string(sigKill)
-			}
-			t.report.Remaining = append(t.report.Remaining, s)
+	}
+	if running && t.leader != nil {
+		s := Survivor{PID: t.pid(), Problem: errorText(t.leaderErr)}
+		if t.leaderErr == nil {
+			s.Signal = string(sigKill)
 		}
+		t.report.Remaining = append(t.report.Remaining, s)
 	}
 	for _, pid := range slices.Sorted(maps.Keys(t.members)) {
 		t.report.Remaining = append(t.report.Remaining, t.members[pid].survivor())
 		t.members[pid].close()
+	}
+	if len(t.report.Remaining) == 0 && t.searchErr == nil { // the container is not empty
+		t.report.Remaining = []Survivor{{Problem: "they fork and exit faster than they can be signalled"}}
 	}
 	t.opts.warnRemaining(t.report)
 }

@@ -65,6 +65,7 @@ const (
 
 // Survivor is a process of the tree that teardown dealt with by itself.
 type Survivor struct {
+	// PID is 0 for processes that are known to exist but could not be caught.
 	PID int `json:"pid"`
 	// Name is the kernel's short name for it. The process chooses it, so it
 	// may hold any bytes.
@@ -78,6 +79,9 @@ type Survivor struct {
 // String gives the PID, the quoted name and any problem.
 func (s Survivor) String() string {
 	text := fmt.Sprintf("pid %d", s.PID)
+	if s.PID == 0 {
+		text = "unnamed processes"
+	}
 	if s.Name != "" {
 		text += fmt.Sprintf(" %q", s.Name)
 	}

@@ -43,7 +43,7 @@ func TestStartErrorsNameTheCause(t *testing.T) {
 		"missing Dir":   {Command{Path: "sh", Dir: "/no/such"}, fs.ErrNotExist, `working directory "/no/such"`},
 		"file as Dir":   {Command{Path: "sh", Dir: os.DevNull}, syscall.ENOTDIR, "working directory"},
 		"NUL":           {Command{Path: "sh", Env: []string{"A=\x00"}}, syscall.EINVAL, "NUL"},
-		"huge argument": {Command{Path: "sh", Args: []string{strings.Repeat("a", 3<<20)}}, syscall.E2BIG, "too long"},
+		"huge argument": {Command{Path: "sh", Args: []string{strings.Repeat("a", 33*os.Getpagesize())}}, syscall.E2BIG, "too long"},
 		"closed stdin":  {Command{Path: "sh", Stdin: closed}, os.ErrClosed, "closed"},
 	} {
 		t.Run(name, func(t *testing.T) {
