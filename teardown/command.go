@@ -42,16 +42,22 @@ type Command struct {
 	// step and its wait. It is called at most once, on a goroutine of its own,
 	// and not at all if the leader has exited or the caller's context has ended.
 	Hangup func()
+
+	// Linger puts off the sweep that follows the leader's exit until Stop, which
+	// must then be called: what "server &" started runs on meanwhile. A keeper
+	// still sweeps when the host dies.
+	Linger bool
 }
 
 // launch is a Command made ready for the kernel.
 type launch struct {
-	path  string   // absolute
-	argv  []string // with argv[0]
-	dir   string
-	env   []string             // without duplicates, with the marker
-	files []*os.File           // descriptors 0, 1, 2 and so on; nil is the null device
-	attr  *syscall.SysProcAttr // never nil
+	linger bool
+	path   string   // absolute
+	argv   []string // with argv[0]
+	dir    string
+	env    []string             // without duplicates, with the marker
+	files  []*os.File           // descriptors 0, 1, 2 and so on; nil is the null device
+	attr   *syscall.SysProcAttr // never nil
 
 	keepSurvivors bool // as in Options
 }
@@ -76,12 +82,13 @@ func (c Command) prepare(m marker) (launch, error) {
 		c.SysProcAttr(attr)
 	}
 	return launch{
-		path:  path,
-		argv:  append([]string{c.Path}, c.Args...),
-		dir:   c.Dir,
-		env:   m.addTo((&exec.Cmd{Env: c.Env, Dir: c.Dir}).Environ()),
-		files: []*os.File{c.Stdin, c.Stdout, c.Stderr},
-		attr:  attr,
+		linger: c.Linger,
+		path:   path,
+		argv:   append([]string{c.Path}, c.Args...),
+		dir:    c.Dir,
+		env:    m.addTo((&exec.Cmd{Env: c.Env, Dir: c.Dir}).Environ()),
+		files:  []*os.File{c.Stdin, c.Stdout, c.Stderr},
+		attr:   attr,
 	}, nil
 }
 

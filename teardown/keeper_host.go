@@ -135,7 +135,7 @@ func (k *kept) handOver(l launch) (leader identity, early []keeperEvent, err err
 		Version: keeperVersion,
 		Path:    []byte(l.path), Dir: []byte(l.dir), StateDir: []byte(k.opts.StateDir),
 		Argv: convertAll[[]byte](l.argv), Env: convertAll[[]byte](l.env), Attr: l.attr,
-		Marker: k.marker, Hangup: k.hangup != nil, KeepSurvivors: k.opts.KeepSurvivors,
+		Marker: k.marker, Hangup: k.hangup != nil, Linger: l.linger, KeepSurvivors: k.opts.KeepSurvivors,
 		ExitGrace: k.opts.ExitGrace, TermGrace: k.opts.TermGrace, KillWait: k.opts.KillWait,
 	})
 	for err == nil {

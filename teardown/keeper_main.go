@@ -92,7 +92,7 @@ func (job keeperJob) start(send func(keeperEvent)) (*Process, identity, error) {
 		return nil, identity{}, fmt.Errorf("keeper: %w", err)
 	}
 	l := launch{
-		path: string(job.Path), dir: string(job.Dir), attr: job.Attr,
+		path: string(job.Path), dir: string(job.Dir), attr: job.Attr, linger: job.Linger,
 		argv: convertAll[string](job.Argv), env: convertAll[string](job.Env),
 	}
 	for fd := uintptr(keeperStdinFD); fd <= keeperStderrFD; fd++ {

@@ -35,7 +35,7 @@ type keeperJob struct {
 	Argv, Env                      [][]byte
 	Attr                           *syscall.SysProcAttr
 	Marker                         marker
-	Hangup, KeepSurvivors          bool
+	Hangup, Linger, KeepSurvivors  bool
 	ExitGrace, TermGrace, KillWait time.Duration
 }
 

@@ -80,9 +80,12 @@ func (s *system) startChild(l launch, m marker, hangup func(), opts Options, con
 	hurried := make(chan struct{})
 	p.hurry = sync.OnceFunc(func() { close(hurried) })
 	p.begin = sync.OnceFunc(func() { go p.tearDown(t, rec, hurried) })
+	linger := l.linger // the goroutine must not keep all of l alive
 	go func() {
 		p.setExited(g.awaitExit())
-		p.begin()
+		if !linger {
+			p.begin()
+		}
 	}()
 
 	if recordErr != nil {
@@ -141,7 +144,8 @@ func (p *Process) ExitStatus() ExitStatus {
 }
 
 // Done is closed when teardown is over; Stop then returns at once. Every exit
-// of the leader ends in a teardown, even if nobody calls Stop.
+// of the leader ends in a teardown, even if nobody calls Stop, unless
+// Command.Linger is set.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
 // Stop ends the tree: Hangup, ExitGrace, TERM and CONT, TermGrace, KILL. Each

@@ -68,6 +68,23 @@ func TestEarlyExitIsSweptWithoutStop(t *testing.T) {
 	})
 }
 
+func TestLingerPutsTheSweepOffUntilStop(t *testing.T) {
+	inBothModes(t, func(t *testing.T, opts Options) {
+		cmd := sh(inGroup + untilHangup)
+		cmd.Linger = true
+		s := startOn(t, native, cmd, opts)
+		child := s.ready(2)
+		s.stdin.Close()
+		await(t, "Exited", s.Exited())
+		// A whole teardown of another tree is time enough for a sweep to show.
+		await(t, "another teardown", startShell(t, "true", opts).Done())
+		s.wantLingering()
+		report := s.stop()
+		equal(t, child, pidsOf(report.Swept))
+		equal(t, 0, report.GroupSignals)
+	})
+}
+
 func TestExitedComesBeforeTheSweepEnds(t *testing.T) {
 	inBothModes(t, func(t *testing.T, opts Options) {
 		s := startShell(t, stubbornChild+untilHangup+"exit 4", opts)
@@ -279,13 +296,17 @@ func TestSurvivorOnAnOlderProcessesPIDIsFound(t *testing.T) {
 	older := startShell(t, linger, Options{})
 	older.ready(1)
 	born, _ := native.inspect(older.PID())
+	sys := newSystem(nativeKernel())
 	var s *shell
 	eventually(t, "a later clock tick", func() bool {
-		s = startShell(t, fmt.Sprintf(`read _; echo %d >/proc/sys/kernel/ns_last_pid; setsid sh -c '%s' & read _`, older.PID()-1, linger), Options{})
+		s = startOn(t, sys, sh(fmt.Sprintf(`read _; echo %d >/proc/sys/kernel/ns_last_pid; setsid sh -c '%s' & read _`, older.PID()-1, linger)), Options{})
 		info, _ := native.inspect(s.PID())
 		return info.start > born.start
 	})
-	older.stop() // its scans have remembered it
+	if _, err := sys.scan(query{marker: "none"}); err != nil { // remembers it as old
+		t.Fatal(err)
+	}
+	older.stop()
 	_, _ = s.stdin.WriteString("go\n")
 	equal(t, []int{older.PID()}, s.ready(1))
 	s.stdin.Close()
