@@ -70,9 +70,9 @@ type Conn interface {
 func Start(ctx context.Context, cmd Command, opts *Options) (*Agent, error) {
 	a, err := newAgent(ctx, opts)
 	if err == nil {
-		err = a.spawn(cmd)
-	}
-	if err == nil {
+		if err := a.spawn(cmd); err != nil {
+			return nil, err // it names the command already
+		}
 		err = a.handshake(ctx)
 	}
 	if err != nil {

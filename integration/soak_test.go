@@ -21,8 +21,6 @@ import (
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
-func init() { teardown.KeeperMain() }
-
 var (
 	soakCount = flag.Int("soak", 300, "teardowns in TestSoak")
 	soakSeed  = flag.Uint64("soak.seed", 1, "seed of TestSoak")

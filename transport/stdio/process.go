@@ -49,7 +49,7 @@ func Start(cmd teardown.Command, stop *teardown.Options, opts *Options) (*Proces
 	for _, err := range []error{errIn, errOut, errErr} {
 		if err != nil {
 			release()
-			return nil, pipeError(err)
+			return nil, fmt.Errorf("start %q: %w", cmd.Path, pipeError(err))
 		}
 	}
 
