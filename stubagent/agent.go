@@ -62,6 +62,7 @@ type exchange struct {
 	sessionID string
 	count     int
 	position  int
+	behind    []chan struct{} // for a prompt, the ends of the turns that were open when it came
 
 	ctx       context.Context // ends at a cancel or when the stub winds down
 	interrupt context.CancelFunc
@@ -155,6 +156,10 @@ func (a *agent) admit(m message, frame []byte) *exchange {
 		a.client = m.Params
 	case methodNew:
 		e.sessionID = a.newSessionID()
+	case methodPrompt:
+		for _, turn := range a.turnsBefore(e) {
+			e.behind = append(e.behind, turn.done)
+		}
 	case methodCancel:
 		a.cancelTurns(e)
 	case methodCancelRequest:
@@ -232,15 +237,12 @@ func (a *agent) handle(e *exchange) {
 // turn waits for the session's earlier turns, as most real agents do, and
 // plays the steps for its prompt.
 func (s *script) turn() error {
-	s.mu.Lock()
-	earlier := s.turnsBefore(s.exchange)
-	s.mu.Unlock()
-	for _, turn := range earlier {
-		if err := until(s.life, turn.done); err != nil {
+	for _, done := range s.exchange.behind {
+		if err := until(s.life, done); err != nil {
 			return err
 		}
 	}
-	if len(earlier) > 0 && s.exchange.wasCancelled() && !s.scenario.IgnoreCancel {
+	if len(s.exchange.behind) > 0 && s.exchange.wasCancelled() && !s.scenario.IgnoreCancel {
 		return errInterrupted
 	}
 	s.rememberPrompt(s.exchange)

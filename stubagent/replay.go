@@ -95,13 +95,12 @@ func (m message) isFarewell() bool {
 
 func (p *player) play() error {
 	// Reading goes on during a write, or each side could block the other.
-	incoming := make(chan []byte, len(p.cues)+1)
-	p.incoming = incoming
+	p.incoming = make(chan []byte, len(p.cues)+1)
 	go func() {
-		defer close(incoming)
+		defer close(p.incoming)
 		p.fail(p.receive(func(frame []byte) {
 			select {
-			case incoming <- frame:
+			case p.incoming <- frame:
 			case <-p.life.Done():
 			}
 		}))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,12 +93,15 @@ func parts(value jsontext.Value) map[string]jsontext.Value {
 
 // fits lets any text stand where the recording was redacted.
 func fits(recorded, live string) bool {
-	if !strings.Contains(recorded, transcript.Redacted) {
+	kept := strings.Split(recorded, transcript.Redacted)
+	if len(kept) == 1 {
 		return recorded == live
 	}
-	pattern := strings.ReplaceAll(regexp.QuoteMeta(recorded), regexp.QuoteMeta(transcript.Redacted), ".*")
-	matched, _ := regexp.MatchString(`(?s)^`+pattern+`$`, live)
-	return matched
+	rest, found := strings.CutPrefix(live, kept[0])
+	for i := 1; found && i < len(kept)-1; i++ {
+		_, rest, found = strings.Cut(rest, kept[i])
+	}
+	return found && strings.HasSuffix(rest, kept[len(kept)-1])
 }
 
 // excerpt shows value around the first byte at which it differs from other.

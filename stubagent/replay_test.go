@@ -100,6 +100,18 @@ func TestReplayShowsWhereTheClientDeparts(t *testing.T) {
 	}
 }
 
+func TestRedactionExcusesOnlyTheRedactedPart(t *testing.T) {
+	frames := []string{`client "id":1,"method":"m","params":["a=[redacted] b=[redacted] c"]`, `agent "id":1,"result":{}`}
+	for sent, fits := range map[string]bool{"a=1 b=2 c": true, "a= b=2 c c": true, "A=1 b=2 c": false, "a=1 c": false, "a=1 b=2": false} {
+		replay(t, frames, false, func(t *testing.T, c *client) {
+			c.request("m", "["+quote(sent)+"]")
+			if answered := <-c.lines != ""; answered != fits {
+				t.Errorf("%q: answered = %v", sent, answered)
+			}
+		})
+	}
+}
+
 func TestReplayWaitsForAnIdleClient(t *testing.T) {
 	replay(t, recording, false, func(_ *testing.T, c *client) {
 		c.reachPrompt()

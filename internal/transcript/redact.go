@@ -53,12 +53,27 @@ var (
 	urlPattern   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://[^\s"'<>]+`) })
 	userPattern  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^://[^/?#]+@`) })
 	queryPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[?&#][\w.-]+=[^&#]+`) })
+	// A variable as a shell line or a dump of the environment has it. A value
+	// that begins with "$" only refers to another.
+	variablePattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\b([A-Z][A-Z0-9_]*=["']?)[^\s"'$&][^\s"'&]{5,}`)
+	})
+	headerPattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)\b((?:authorization|x-[\w-]+|api-key): *(?:(?:bearer|basic|token) +)?)[\w+/=.~-]{8,}`)
+	})
 )
 
-// text removes known secrets, and the credentials in URLs.
+// text removes known secrets, and the credentials in URLs and in variables
+// and headers that are spelled out.
 func (r *redactor) text(s string) string {
 	if r.literals != nil {
 		s = r.literals.Replace(s)
+	}
+	if strings.Contains(s, "=") {
+		s = hideValues(variablePattern(), s)
+	}
+	if strings.Contains(s, ":") {
+		s = hideValues(headerPattern(), s)
 	}
 	if !strings.Contains(s, "://") {
 		return s
@@ -71,6 +86,16 @@ func (r *redactor) text(s string) string {
 			}
 			return pair
 		})
+	})
+}
+
+// hideValues keeps of each match only its first group, if that names a credential.
+func hideValues(pattern *regexp.Regexp, s string) string {
+	return pattern.ReplaceAllStringFunc(s, func(match string) string {
+		if name := pattern.FindStringSubmatch(match)[1]; namesCredential(name) {
+			return name + Redacted
+		}
+		return match
 	})
 }
 
