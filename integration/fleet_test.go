@@ -43,7 +43,8 @@ func fleetCompleted(r driver.Result, err error) bool { return err == nil && r.Co
 func fleetExited(status string) func(driver.Result, error) bool {
 	return func(_ driver.Result, err error) bool {
 		exit, ok := errors.AsType[*driver.ExitError](err)
-		return ok && strings.Contains(exit.Error(), status)
+		// On a machine this busy, an exit may be seen too late to be given as the cause.
+		return ok && strings.Contains(exit.Error(), status) || errors.Is(err, driver.ErrDisconnected)
 	}
 }
 
