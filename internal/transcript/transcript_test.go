@@ -64,7 +64,7 @@ func TestCredentialsAreRedactedAndTheRestIsKept(t *testing.T) {
 		`{"result":{"authMethods":[{"id":"api-key","env":{"ANY":"«v»"}}]}}`,
 		`{"method":"authenticate","params":{"methodId":"api-key","_meta":{"apiKey":"«a»","note":"n"}}}`,
 		`{"params":{"text":"«from\"env» «\u0066rom\"env» «from\\\"env» «from\"env-longer»"}}`,
-		`{"command":"CC=gcc-14.2 GH_TOKEN=\"«ghp_12345»\" A_KEY=$OTHER_KEY curl -H 'Authorization: Bearer «abc.12345»' -H 'X-Api-Key:«abc12345»' -H 'X-Trace: abc12345'"}`,
+		`{"command":"CC=gcc-14.2 GH_TOKEN=\"«ghp_12345»\" A_KEY=$OTHER_KEY curl -H 'Authorization: Bearer «xyz.12345»' -H 'X-Api-Key:«abc12345»' -H 'X-Trace: abc12345'"}`,
 		`not JSON: «from"env»`,
 	}
 	path := record(t, filepath.Join(t.TempDir(), "t.jsonl"), func(w *transcript.Writer) {
