@@ -1,0 +1,197 @@
+package console
+
+import (
+	"os"
+	"strings"
+	"sync"
+
+	"golang.org/x/term"
+
+	"github.com/acpdrive/acpdrive/internal/cli/plain"
+)
+
+// Config says what a [Console] is attached to.
+type Config struct {
+	Stdin, Stdout, Stderr *os.File
+	// Once Leaving is closed, a reader that stalls is given up on. Once Hurry
+	// is, a slow one is too.
+	Leaving, Hurry <-chan struct{}
+	// OnStdoutError is called if stdout fails. What follows is discarded.
+	OnStdoutError func(error)
+}
+
+// A Console writes the reply to stdout and all else to stderr. On a terminal
+// it keeps a few rows at the bottom, which it redraws as they change. Its
+// methods are safe for concurrent use.
+type Console struct {
+	cfg         Config
+	out, err    *outlet // the same one if both streams go to one place
+	outTerminal bool
+	errTerminal bool
+	redraws     bool // stderr is a terminal that we may move about on
+	colour      bool
+	keyboard    keyboard
+
+	mu        sync.Mutex
+	filters   [voices]plain.Filter
+	speaking  voice // whose line on stderr's outlet is unfinished
+	replyOpen bool  // a stdout of its own has an unfinished line
+	bottom    bottom
+}
+
+// A voice is a stream of prose.
+type voice int
+
+const (
+	nobody voice = iota
+	reply
+	aside
+	voices
+)
+
+// Open returns a console. It changes nothing about a terminal until the
+// keyboard is needed.
+func Open(cfg Config) *Console {
+	c := &Console{cfg: cfg, outTerminal: isTerminal(cfg.Stdout), errTerminal: isTerminal(cfg.Stderr)}
+	c.out = &outlet{to: cfg.Stdout, leaving: cfg.Leaving, hurry: cfg.Hurry, failed: cfg.OnStdoutError}
+	c.err = c.out
+	if !samePlace(cfg.Stdout, cfg.Stderr) {
+		c.err = &outlet{to: cfg.Stderr, leaving: cfg.Leaving, hurry: cfg.Hurry, failed: func(error) {}}
+	}
+	c.redraws = c.errTerminal && os.Getenv("TERM") != "dumb" && inForeground(cfg.Stderr) && enableSequences(cfg.Stderr)
+	c.colour = c.redraws && os.Getenv("NO_COLOR") == ""
+	c.keyboard.turn = make(chan struct{}, 1)
+	return c
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// Watched reports whether stderr is a terminal.
+func (c *Console) Watched() bool { return c.errTerminal }
+
+// Live reports whether [Console.SetStatus] shows anything. It does not when
+// stdout is a pipe, whose reader may be writing to the same terminal.
+func (c *Console) Live() bool { return c.redraws && c.out == c.err }
+
+// Reply writes a chunk of the agent's reply to stdout: as it is, unless stdout
+// is a terminal.
+func (c *Console) Reply(chunk string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.outTerminal {
+		chunk = c.filters[reply].Next(chunk)
+	}
+	if c.out == c.err {
+		c.speak(reply, chunk)
+	} else if chunk != "" {
+		c.out.write(chunk)
+		c.replyOpen = !strings.HasSuffix(chunk, "\n")
+	}
+}
+
+// Aside writes a chunk of prose that is not the reply to stderr.
+func (c *Console) Aside(chunk string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.speak(aside, c.filters[aside].Next(chunk))
+}
+
+// EndReply gives the reply its final newline, if it lacks one.
+func (c *Console) EndReply() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.replyOpen {
+		c.out.write("\n")
+	}
+	c.replyOpen, c.filters = false, [voices]plain.Filter{}
+	c.commit()
+}
+
+// Note writes lines to stderr. With none, it only ends an unfinished line.
+func (c *Console) Note(lines ...Line) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.commit(lines...)
+}
+
+// Write writes the program's own output to stdout, as it is: the caller has
+// passed whatever it quotes through package plain. It never fails.
+func (c *Console) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.out == c.err {
+		c.speak(reply, string(p))
+	} else {
+		c.out.write(string(p))
+	}
+	return len(p), nil
+}
+
+// JSON writes one JSON value to stdout, as a line.
+func (c *Console) JSON(value []byte) { _, _ = c.Write([]byte(plain.JSON(value) + "\n")) }
+
+// Pace waits while a reader is far behind. Whoever may write without end calls
+// it between writes.
+func (c *Console) Pace() {
+	c.out.wait(backlog)
+	c.err.wait(backlog)
+}
+
+// FlushStdout waits until stdout has taken all that was written, or is lost.
+func (c *Console) FlushStdout() { c.out.wait(0) }
+
+// Close puts the terminal back as it was, and waits for the readers.
+func (c *Console) Close() {
+	c.keyboard.release()
+	c.SetStatus()
+	c.EndReply()
+	c.out.wait(0)
+	c.err.wait(0)
+}
+
+// commit writes lines above the bottom rows, for good.
+func (c *Console) commit(lines ...Line) {
+	c.erase()
+	c.endLine()
+	for _, row := range c.rows(0, lines...) {
+		c.err.write(row + "\n")
+	}
+	c.draw()
+}
+
+func (c *Console) speak(v voice, text string) {
+	if text == "" {
+		return
+	}
+	c.erase()
+	if c.speaking != v {
+		c.endLine()
+	}
+	if c.speaking = v; strings.HasSuffix(text, "\n") {
+		c.speaking = nobody
+	}
+	text, c.bottom.held = c.bottom.held+text, ""
+	if c.bottom.form != nil {
+		whole := strings.LastIndexByte(text, '\n') + 1
+		text, c.bottom.held = text[:whole], text[whole:]
+	}
+	c.err.write(c.paint(v.style(), text))
+	if len(c.bottom.held) > maxHeld {
+		c.endLine()
+	}
+	c.draw()
+}
+
+func (c *Console) endLine() {
+	if c.speaking != nobody {
+		c.err.write(c.paint(c.speaking.style(), c.bottom.held) + "\n")
+	}
+	c.speaking, c.bottom.held = nobody, ""
+}
+
+func (v voice) style() Style {
+	if v == aside {
+		return Dim
+	}
+	return ""
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/acpdrive/acpdrive/internal/cli/console"
+	"github.com/acpdrive/acpdrive/internal/cli/plain"
+	"github.com/acpdrive/acpdrive/internal/version"
+	"github.com/acpdrive/acpdrive/stubagent"
+)
+
+// stubCommand is the hidden subcommand that makes this binary the stub agent.
+const stubCommand = "stub"
+
+// An app is what all subcommands share.
+type app struct {
+	*signals
+	console *console.Console
+	log     *slog.Logger
+}
+
+// Main runs the command with args, which lack the program's name. It takes
+// over the standard streams and signals, and returns the status to exit with
+// at once. The caller has called teardown.KeeperMain.
+func Main(args []string) int {
+	if len(args) > 0 && args[0] == stubCommand {
+		return stubagent.Main(args[1:]) // before any signal is caught: those are the scenario's
+	}
+	a := &app{signals: catchSignals()}
+	a.console = console.Open(console.Config{
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Leaving: a.ctx.Done(), Hurry: a.hurry.Done(),
+		OnStdoutError: func(err error) { a.leave(stdoutError(err)) },
+	})
+	defer a.console.Close()
+	a.log = slog.New(&logHandler{console: a.console})
+
+	err := a.execute(args)
+	a.console.EndReply()
+	a.console.FlushStdout()
+	if err = a.verdict(err); err != nil && exitCode(err) != exitClosedPipe {
+		first, rest, more := strings.Cut(strings.TrimSpace(plain.Strip(err.Error())), "\n")
+		a.console.Note(console.Line{Mark: "acpdrive: ", MarkStyle: console.Red, Text: first})
+		if more {
+			a.console.Note(console.Line{Mark: "  ", Text: rest})
+		}
+	}
+	return exitCode(err)
+}
+
+// verdict puts a signal or a lost stdout before whatever else went wrong.
+func (a *app) verdict(err error) error {
+	switch cause := context.Cause(a.ctx); {
+	case cause == nil:
+		return err
+	case errors.Is(err, errCleanUp):
+		return &codedError{exitCode(cause), err}
+	default:
+		return cause
+	}
+}
+
+func (a *app) execute(args []string) error {
+	parsed := false
+	root := &cobra.Command{
+		Use:               "acpdrive",
+		Short:             "Run coding agents over the Agent Client Protocol, and leave nothing running",
+		Example:           `  acpdrive run --agent stub "hello"`,
+		Version:           version.String(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRun:  func(*cobra.Command, []string) { parsed = true },
+		CompletionOptions: cobra.CompletionOptions{DefaultShellCompDirective: new(cobra.ShellCompDirectiveNoFileComp)},
+	}
+	root.AddCommand(a.runCommand(), a.infoCommand(), a.psCommand(), a.reapCommand())
+	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
+	root.SetOut(a.console)
+	cmd, err := root.ExecuteC()
+	if err != nil && !parsed {
+		message := strings.Join(strings.Fields(err.Error()), " ") // cobra's suggestions take several lines
+		return usagef("%s (see %s --help)", message, cmd.CommandPath())
+	}
+	return err
+}
+
+// warnf tells the user of something that does not stop the command.
+func (a *app) warnf(format string, args ...any) { a.log.Warn(fmt.Sprintf(format, args...)) }

@@ -1,0 +1,133 @@
+package mcpconfig
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/acpdrive/acpdrive/acp"
+)
+
+// An entry is one server as it is written. Other members are other programs'.
+type entry struct {
+	Type     string            `json:"type"`
+	Disabled bool              `json:"disabled"`
+	Command  string            `json:"command"`
+	Args     []scalar          `json:"args"`
+	Env      map[string]scalar `json:"env"`
+	URL      string            `json:"url"`
+	HTTPURL  string            `json:"httpUrl"` // Gemini's
+	Headers  map[string]scalar `json:"headers"`
+
+	// ACP has no place for these, and a server would differ without them.
+	Cwd     string `json:"cwd"`
+	EnvFile string `json:"envFile"`
+
+	unset string // a variable that was needed
+}
+
+// A scalar is a string, or a number or boolean as it is spelled.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(data []byte) error {
+	switch data[0] {
+	case '"':
+		return json.Unmarshal(data, (*string)(s))
+	case '{', '[', 'n':
+		return errors.New(`the values in "args", "env" and "headers" must be strings`)
+	}
+	*s = scalar(data)
+	return nil
+}
+
+// parseServer returns nil for a server that is disabled.
+func parseServer(name string, data []byte) (acp.MCPServer, error) {
+	var e entry
+	err := json.Unmarshal(data, &e)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return nil, fmt.Errorf("%q cannot be a JSON %s", cmp.Or(wrong.Field, name), wrong.Value)
+	}
+	if err != nil || e.Disabled {
+		return nil, err
+	}
+	server, err := e.server(name)
+	if e.unset != "" {
+		return nil, fmt.Errorf("the variable %s is not set", e.unset)
+	}
+	return server, err
+}
+
+func (e *entry) server(name string) (acp.MCPServer, error) {
+	address := e.expand(cmp.Or(e.HTTPURL, e.URL), braced)
+	switch kind := strings.ToLower(e.Type); {
+	case e.Cwd != "" || e.EnvFile != "":
+		return nil, errors.New(`ACP cannot pass on "cwd" or "envFile"; use "env", or a wrapper script`)
+	case (e.Command == "") == (address == ""):
+		return nil, errors.New(`give either "command" or "url"`)
+	case e.Command == "":
+		return e.remote(name, kind, address)
+	case kind != "" && kind != "stdio":
+		return nil, fmt.Errorf(`a server with a "command" has the type "stdio", not %q`, e.Type)
+	}
+	server := &acp.MCPServerStdio{Name: name, Command: e.expand(e.Command, braced)}
+	for _, arg := range e.Args {
+		server.Args = append(server.Args, e.expand(string(arg), braced))
+	}
+	for _, key := range slices.Sorted(maps.Keys(e.Env)) {
+		server.Env = append(server.Env, acp.EnvVariable{Name: key, Value: e.expand(string(e.Env[key]), bracedOrLast)})
+	}
+	return server, nil
+}
+
+func (e *entry) remote(name, kind, address string) (acp.MCPServer, error) {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return nil, errors.New(`"url" must be an http or https address`)
+	}
+	var headers []acp.HTTPHeader
+	for _, key := range slices.Sorted(maps.Keys(e.Headers)) {
+		headers = append(headers, acp.HTTPHeader{Name: key, Value: e.expand(string(e.Headers[key]), bracedOrLast)})
+	}
+	// With no type, clients try both transports. ACP wants one named, and by
+	// convention an SSE endpoint ends in /sse.
+	if kind == "" && e.HTTPURL == "" && strings.HasSuffix(strings.TrimSuffix(parsed.Path, "/"), "/sse") {
+		kind = "sse"
+	}
+	switch kind {
+	case "sse":
+		return &acp.MCPServerSSE{Name: name, URL: address, Headers: headers}, nil
+	case "", "http", "streamable-http", "streamable_http", "streamablehttp":
+		return &acp.MCPServerHTTP{Name: name, URL: address, Headers: headers}, nil
+	}
+	return nil, fmt.Errorf(`a server with a "url" has the type "http" or "sse", not %q`, e.Type)
+}
+
+// A reference is ${NAME}, ${NAME:-default} or ${env:NAME}. Gemini's bare $NAME
+// counts only as the last word of a variable or header, since elsewhere a "$"
+// is as likely part of a password or a script.
+const reference = `\$\{(?:env:)?([A-Za-z_]\w*)(:-[^}]*)?\}`
+
+var (
+	braced       = regexp.MustCompile(reference + `()`)
+	bracedOrLast = regexp.MustCompile(reference + `|(?:^| )\$([A-Z_][A-Z0-9_]*)$`)
+)
+
+func (e *entry) expand(text string, references *regexp.Regexp) string {
+	return references.ReplaceAllStringFunc(text, func(match string) string {
+		parts := references.FindStringSubmatch(match)
+		name, fallback := parts[1]+parts[3], parts[2]
+		value, set := os.LookupEnv(name)
+		if !set && fallback == "" {
+			e.unset = cmp.Or(e.unset, name)
+		}
+		before, _, _ := strings.Cut(match, "$")
+		return before + cmp.Or(value, strings.TrimPrefix(fallback, ":-"))
+	})
+}

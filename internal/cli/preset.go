@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+
+	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/stubagent"
+)
+
+const stubPreset = "stub"
+
+// presets are the agents that --agent knows, besides the stub.
+var presets = map[string]struct {
+	command    []string
+	npmPackage string
+}{
+	"claude":   {[]string{"claude-agent-acp"}, "@agentclientprotocol/claude-agent-acp"},
+	"codex":    {[]string{"codex-acp"}, "@agentclientprotocol/codex-acp"},
+	"gemini":   {[]string{"gemini", "--acp"}, "@google/gemini-cli"},
+	"opencode": {[]string{"opencode", "acp"}, "opencode-ai"},
+}
+
+func presetNames() []string { return append(slices.Sorted(maps.Keys(presets)), stubPreset) }
+
+func presetCommand(name string) (driver.Command, error) {
+	p := presets[name]
+	if _, err := exec.LookPath(p.command[0]); err != nil {
+		return driver.Command{}, fmt.Errorf("%s is not in PATH; install it with: npm install -g %s", p.command[0], p.npmPackage)
+	}
+	return driver.Command{Path: p.command[0], Args: p.command[1:]}, nil
+}
+
+// stubAgentCommand runs this binary again as the stub.
+func stubAgentCommand(scenario string) (driver.Command, error) {
+	args := []string{stubCommand}
+	if scenario != "" {
+		if _, err := stubagent.Load(scenario); err != nil {
+			return driver.Command{}, usagef("--scenario: %w", err)
+		}
+		args = append(args, "--scenario", scenario)
+	}
+	self, err := os.Executable()
+	return driver.Command{Path: self, Args: args}, err
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/acpdrive/acpdrive/internal/cli/console"
+	"github.com/acpdrive/acpdrive/teardown"
+)
+
+// A judge gives the verdicts on a state folder: teardown.Inspect or teardown.Reap.
+type judge func(context.Context, string, *teardown.ReapOptions) ([]teardown.Finding, error)
+
+func (a *app) psCommand() *cobra.Command {
+	return a.receiptCommand(teardown.Inspect, &grace{}, &cobra.Command{
+		Use:   "ps",
+		Short: "List the agents that have receipts, and whether anyone still owns them",
+		Long: `Give each receipt under ACPDRIVE_STATE_DIR a verdict, from the live processes:
+owned, orphan, stale or failure. Nothing is signalled or removed. The exit code
+is 1 if any verdict is failure.`,
+	})
+}
+
+func (a *app) reapCommand() *cobra.Command {
+	var wait grace
+	cmd := a.receiptCommand(teardown.Reap, &wait, &cobra.Command{
+		Use:   "reap",
+		Short: "End the agents whose owners are gone",
+		Long: `End every orphan that ps would list, with all that it started, and remove the
+receipts of what is gone. Agents whose owners live are left alone. The exit code
+is 1 if any verdict is failure.`,
+	})
+	cmd.Flags().Var(&wait, "grace", "the wait between TERM and KILL (default 5s)")
+	return cmd
+}
+
+func (a *app) receiptCommand(verdicts judge, wait *grace, cmd *cobra.Command) *cobra.Command {
+	var format string
+	formatFlag(cmd, &format)
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(*cobra.Command, []string) error {
+		dir, err := teardown.DefaultStateDir()
+		if err != nil {
+			return err
+		}
+		findings, err := verdicts(a.ctx, dir, &teardown.ReapOptions{TermGrace: time.Duration(wait.duration), Logger: a.log})
+		if err != nil {
+			return err
+		}
+		return a.writeFindings(dir, findings, format)
+	}
+	return cmd
+}
+
+func (a *app) writeFindings(dir string, findings []teardown.Finding, format string) (err error) {
+	failures := 0
+	rows := [][]string{{"VERDICT", "PID", "COMMAND", "STARTED", "DETAIL"}}
+	for _, f := range findings {
+		if f.Verdict == teardown.VerdictFailure {
+			failures++
+		}
+		if rows = append(rows, findingRow(f)); format == formatJSON {
+			err = cmp.Or(err, a.writeJSON(f))
+		}
+	}
+	switch {
+	case format == formatJSON:
+	case len(findings) == 0:
+		a.console.Note(console.Line{Text: "no receipts under " + dir})
+	default:
+		err = a.writeTable(rows)
+	}
+	if failures > 0 {
+		return fmt.Errorf("the verdict is failure for %d of %d", failures, len(findings))
+	}
+	return err
+}
+
+func findingRow(f teardown.Finding) []string {
+	pid, started, detail := "-", "-", f.Diagnostic
+	if f.PID != 0 {
+		pid = strconv.Itoa(f.PID)
+	}
+	if !f.Started.IsZero() {
+		started = f.Started.Local().Format(time.DateTime)
+	}
+	switch {
+	case f.Verdict == teardown.VerdictFailure && f.Receipt != "":
+		detail += " (" + f.Receipt + ")"
+	case f.Removed && f.Report != nil:
+		detail += "; ended, receipt removed"
+	case f.Removed:
+		detail += "; receipt removed"
+	}
+	return []string{string(f.Verdict), pid, cmp.Or(f.Command, "-"), started, detail}
+}
