@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
 )
@@ -13,8 +15,8 @@ const (
 	permitNothing = "deny"
 )
 
-// permit gives a launch its policy and, with host, its files and terminals.
-func (a *app) permit(l *launch, permissions string, host bool) error {
+// permit gives a launch its policy and, if hosted, its files and terminals.
+func (a *app) permit(l *launch, permissions string, hosted bool) error {
 	switch permissions {
 	case permitAsk:
 		if err := a.console.FindKeyboard(); err != nil {
@@ -27,8 +29,10 @@ func (a *app) permit(l *launch, permissions string, host bool) error {
 	default:
 		l.session.Permission = driver.AllowKinds(acp.ToolRead, acp.ToolSearch, acp.ToolThink)
 	}
-	if host {
-		return usagef("--host is not available yet")
+	if hosted {
+		h := &host{app: a, permissions: cmp.Or(permissions, permitReading)}
+		l.options.Files = &driver.Files{Check: h.checkFile}
+		l.options.Terminals = &driver.Terminals{Prepare: h.checkCommand}
 	}
 	return nil
 }

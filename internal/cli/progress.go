@@ -172,18 +172,14 @@ func (p *progress) event(e driver.Event) {
 
 // decided tells what became of a request. A nil option means "cancelled".
 func (p *progress) decided(title string, option *acp.PermissionOption) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	line := console.Line{Mark: "refused: ", MarkStyle: console.Yellow, Text: title}
 	switch {
 	case option == nil:
-		line.Mark = "not allowed: "
+		p.console.Note(console.Line{Mark: "not allowed: ", MarkStyle: console.Yellow, Text: title})
 	case driver.Choose(*option).Allows():
-		line.Mark, line.MarkStyle = "allowed: ", console.Green
-	case p.permissions != permitAsk:
-		line.Text += " (--permissions " + p.permissions + ")"
+		p.console.Note(allowedLine(title))
+	default:
+		p.console.Note(refusedLine(title, p.permissions))
 	}
-	p.console.Note(line)
 }
 
 // setActivity says what is being waited for, on a terminal.

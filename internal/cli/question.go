@@ -82,7 +82,9 @@ func describeCall(call *acp.ToolCall) []console.Line {
 	for _, content := range call.Content {
 		switch content := content.(type) {
 		case *acp.Diff:
-			lines = append(lines, console.Line{Mark: indent, Text: plain.Line(content.Path), TextStyle: console.Bold})
+			if content.Path != "" {
+				lines = append(lines, console.Line{Mark: indent, Text: plain.Line(content.Path), TextStyle: console.Bold})
+			}
 			lines = append(lines, describeDiff(content)...)
 		case *acp.Content:
 			if text := acp.TextOf(content.Content); text != "" {
