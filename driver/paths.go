@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -51,11 +52,13 @@ func RejectPaths(dirs ...string) Policy {
 			return Decision{}, err
 		}
 		touches := func(place string) bool {
-			return insideAny(rejected, place) ||
-				removes(&r.ToolCall) && slices.ContainsFunc(rejected, func(dir string) bool { return insideAny([]string{place}, dir) })
+			return slices.ContainsFunc(rejected, func(dir string) bool {
+				return mayHold(dir, place) || removes(&r.ToolCall) && mayHold(place, dir)
+			})
 		}
 		for _, path := range namedPaths(&r.ToolCall) {
-			if places := readings(r.Session, path, true); places == nil || slices.ContainsFunc(places, touches) {
+			places := readings(r.Session, path, true)
+			if places == nil || slices.ContainsFunc(places, touches) || touches(filepath.Clean(fromSession(r.Session, path))) {
 				return Reject(), nil
 			}
 		}
@@ -138,4 +141,14 @@ func insideAny(dirs []string, path string) bool {
 		_, inside := workspace.Within(dir, path)
 		return inside
 	})
+}
+
+// mayHold errs towards yes: where file systems usually ignore letter case, a
+// file that does not exist yet can be made under any spelling.
+func mayHold(dir, path string) bool {
+	_, inside := workspace.Within(dir, path)
+	if !inside && (runtime.GOOS == "darwin" || runtime.GOOS == "windows") {
+		_, inside = workspace.Within(strings.ToLower(dir), strings.ToLower(path))
+	}
+	return inside
 }
