@@ -25,7 +25,7 @@ import (
 type Files struct {
 	// ReadOnly neither offers nor serves writes.
 	ReadOnly bool
-	// Check, if set, is asked about each request that is otherwise in order.
+	// Check, if set, is asked about each request whose path leads inside.
 	// An error refuses it, and the agent is told the text; an [*acp.Error]
 	// keeps its code. Calls run concurrently and may wait; the context ends
 	// when the turn is cancelled or the session ends.
@@ -48,12 +48,14 @@ type FileRequest struct {
 
 func (f *Files) maxBytes() int { return cmp.Or(max(f.MaxBytes, 0), 16<<20) }
 
-func (f *Files) check(ctx context.Context, r FileRequest, file workspace.File) error {
-	if f.Check == nil {
-		return nil
+// checkFile returns the file that r's path leads to, if Check has no objection.
+func (s *Session) checkFile(ctx context.Context, r FileRequest) (workspace.File, error) {
+	file, err := s.hosted.files.Locate(r.Path)
+	if check := s.agent.opts.Files.Check; err == nil && check != nil {
+		r.Session, r.Path = s, file.Path()
+		return file, check(ctx, r)
 	}
-	r.Path = file.Path()
-	return f.Check(ctx, r)
+	return file, fileError(r.Path, err)
 }
 
 func (a *Agent) serveFiles(r *rpc.Request, params []byte) bool {
@@ -92,19 +94,20 @@ func (s *Session) readFile(ctx context.Context, r *rpc.Request, asked *acp.ReadT
 	if window.Skip < 0 || window.Lines < 0 {
 		return invalidParams("line and limit must not be negative")
 	}
-	file, err := s.hosted.files.Locate(asked.Path)
-	if err != nil {
-		return fileError(acp.CodeInvalidParams, asked.Path, err)
-	}
-	if err := a.opts.Files.check(ctx, FileRequest{Session: s}, file); err != nil {
-		return err
+	read := func() (string, error) { return s.hosted.files.Read(ctx, asked.Path, window) }
+	if a.opts.Files.Check != nil {
+		file, err := s.checkFile(ctx, FileRequest{Path: asked.Path})
+		if err != nil {
+			return err
+		}
+		read = func() (string, error) { return file.Read(ctx, window) }
 	}
 	return a.replyBulky(ctx, r, func() (any, error) {
-		text, err := file.Read(ctx, window)
+		text, err := read()
 		if errors.Is(err, fs.ErrNotExist) && a.cannotHearOfMissingFiles() {
 			err = nil
 		}
-		return &acp.ReadTextFileResponse{Content: text}, fileError(acp.CodeInternal, asked.Path, err)
+		return &acp.ReadTextFileResponse{Content: text}, fileError(asked.Path, err)
 	})
 }
 
@@ -115,37 +118,31 @@ func (s *Session) readFile(ctx context.Context, r *rpc.Request, asked *acp.ReadT
 func (a *Agent) cannotHearOfMissingFiles() bool { return a.Info().Name == "gemini-cli" }
 
 func (s *Session) writeFile(ctx context.Context, asked *acp.WriteTextFileRequest) error {
-	files := s.agent.opts.Files
-	file, err := s.hosted.files.Locate(asked.Path)
-	if limit := files.maxBytes(); err == nil && len(asked.Content) > limit {
-		err = fmt.Errorf("%w: the limit is %d bytes", workspace.ErrTooLarge, limit)
+	if limit := s.agent.opts.Files.maxBytes(); len(asked.Content) > limit {
+		return fileError(asked.Path, fmt.Errorf("%w: the limit is %d bytes", workspace.ErrTooLarge, limit))
 	}
+	file, err := s.checkFile(ctx, FileRequest{Path: asked.Path, Write: true, Content: asked.Content})
 	if err != nil {
-		return fileError(acp.CodeInvalidParams, asked.Path, err)
-	}
-	if err := files.check(ctx, FileRequest{Session: s, Write: true, Content: asked.Content}, file); err != nil {
 		return err
 	}
 	if err := s.hosted.begin(ctx); err != nil {
 		return err
 	}
 	defer s.hosted.work.Done()
-	return fileError(acp.CodeInternal, asked.Path, file.Write(ctx, asked.Content))
+	return fileError(asked.Path, file.Write(ctx, asked.Content))
 }
 
-// fileError names the path as the agent spelled it, and the cause. The code is
-// for a cause that has none of its own.
-func fileError(code acp.ErrorCode, path string, err error) error {
+// fileError names the path as the agent spelled it, and the cause.
+func fileError(path string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return &acp.Error{Code: acp.CodeResourceNotFound, Message: fmt.Sprintf("Resource not found: %.1000s", path)}
 	}
-	for _, refusal := range []error{workspace.ErrOutside, workspace.ErrNotRegular, workspace.ErrNotText, workspace.ErrTooLarge} {
-		if errors.Is(err, refusal) {
-			code = acp.CodeInvalidParams
-		}
+	code := acp.CodeInternal
+	if _, refused := errors.AsType[workspace.Refusal](err); refused {
+		code = acp.CodeInvalidParams
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err

@@ -266,6 +266,9 @@ func TestAWorkspaceMayBeMadeAnewButNotRedirected(t *testing.T) {
 	hostedMust(t, os.RemoveAll(work), os.Symlink(outside, work))
 	hostedRefused(t, r.write("f", "ours"), acp.CodeInvalidParams, "outside")
 	hostedAbsent(t, outside+"/f")
+	r.put(outside+"/f", "theirs")
+	_, err := r.read("f")
+	hostedRefused(t, err, acp.CodeInvalidParams, "outside")
 	hostedMust(t, os.Remove(work), syscall.Mkfifo(work, 0o644))
 	hostedRefused(t, r.write("f", "ours"), acp.CodeInternal, "not a directory")
 }

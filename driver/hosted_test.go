@@ -35,19 +35,25 @@ type hostedSetup struct {
 	env      driver.Env
 }
 
-func hostedStart(t testing.TB, setup hostedSetup) *hostedRig {
-	t.Helper()
-	if setup.scenario.On == nil {
-		setup.scenario.On = map[string]stubagent.Steps{}
+// hostedOrders adds, for each method, an extension that has the stub call it.
+func hostedOrders(on map[string]stubagent.Steps) map[string]stubagent.Steps {
+	if on == nil {
+		on = map[string]stubagent.Steps{}
 	}
 	for _, method := range []string{
 		acp.MethodFSReadTextFile, acp.MethodFSWriteTextFile, acp.MethodTerminalCreate, acp.MethodTerminalOutput,
 		acp.MethodTerminalWaitForExit, acp.MethodTerminalKill, acp.MethodTerminalRelease,
 	} {
-		setup.scenario.On["_"+method] = stubagent.Steps{
+		on["_"+method] = stubagent.Steps{
 			stubagent.Call{Method: method, Params: `"${request.params.ask}"`}, stubagent.Reply(`"${answer}"`),
 		}
 	}
+	return on
+}
+
+func hostedStart(t testing.TB, setup hostedSetup) *hostedRig {
+	t.Helper()
+	setup.scenario.On = hostedOrders(setup.scenario.On)
 	if setup.config.Dir == "" {
 		setup.config.Dir = t.TempDir()
 	}

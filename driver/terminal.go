@@ -12,8 +12,9 @@ import (
 
 // Terminals lets the agent run commands as children of this process. A command
 // has no input, and its output and standard error are one stream. It and all
-// that it starts are ended as [Options.Teardown] says, at the latest with the
-// session. Cancelling a turn does not end them.
+// that it starts are ended as [Options.Teardown] says, when the agent kills or
+// releases the terminal or when the session ends. Until then, what the command
+// left in the background runs on, also after a turn is cancelled.
 //
 // This is not a sandbox: a command may run anywhere and do whatever this
 // process can, unless Prepare wraps it in one.

@@ -17,6 +17,7 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/stubagent"
+	"github.com/acpdrive/acpdrive/stubagent/stubtest"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
@@ -385,5 +386,32 @@ func TestATerminalInheritsOnlyWhatTheAgentDoes(t *testing.T) {
 		r := hostedStart(t, hostedSetup{opts: driver.Options{Terminals: &driver.Terminals{Env: c.terminals}}, env: c.agent})
 		out := r.run(acp.CreateTerminalRequest{Command: "env | grep ^H_ | LC_ALL=C sort", Env: []acp.EnvVariable{{Name: "H_ASKED", Value: "asked"}}})
 		hostedEqual(t, name, strings.Join(strings.Fields(out.Output), " "), c.want)
+	}
+}
+
+func TestCloseReportsATerminalThatWasNotSeenToEnd(t *testing.T) {
+	for name, end := range map[string]func(*hostedRig) error{
+		"session": func(r *hostedRig) error { return r.session.Close(t.Context()) },
+		"agent":   func(r *hostedRig) error { return r.agent.Close() },
+	} {
+		// A nanosecond is seldom long enough to die in, but it can be.
+		for try := 0; ; try++ {
+			r := &hostedRig{t: t, stub: stubtest.New(t, stubagent.Scenario{On: hostedOrders(nil)})}
+			var err error
+			r.agent, err = driver.Connect(t.Context(), r.stub.Conn(), &driver.Options{
+				Terminals: &driver.Terminals{}, Teardown: teardown.Options{TermGrace: -1, KillWait: 1},
+			})
+			hostedMust(t, err)
+			r.session, err = r.agent.NewSession(t.Context(), driver.SessionConfig{Dir: t.TempDir()})
+			hostedMust(t, err)
+			job := r.job("trap '' TERM; for i in 1 2 3 4 5 6 7 8; do sleep 5 & done; " + hostedReady + "; wait")
+			err = end(r)
+			_ = r.agent.Close()
+			if errors.Is(err, teardown.ErrStillRunning) && strings.Contains(err.Error(), string(job.id)) {
+				break
+			} else if try == 100 {
+				t.Fatalf("closing the %s: error = %v, want ErrStillRunning and the terminal's id", name, err)
+			}
+		}
 	}
 }

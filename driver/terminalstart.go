@@ -97,12 +97,8 @@ func (s *Session) startTerminal(ctx context.Context, cmd Command, limit int) (t 
 	life, t.stop = context.WithCancel(h.life)
 	h.work.Go(func() {
 		defer close(t.gone)
-		defer t.stop()
 		defer context.AfterFunc(a.patience, h.hurry)()
-		select {
-		case <-life.Done():
-		case <-t.Done():
-		}
+		<-life.Done()
 		if t.err = t.Stop(h.patience); t.err != nil {
 			h.mu.Lock()
 			defer h.mu.Unlock()

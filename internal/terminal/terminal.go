@@ -18,14 +18,15 @@ type Terminal struct {
 }
 
 // Start runs cmd with one pipe as its output and its standard error, which
-// keeps the two in order, and keeps the last limit bytes.
+// keeps the two in order, and keeps the last limit bytes. What the command
+// leaves in the background runs until Stop, which must be called.
 func Start(cmd teardown.Command, opts *teardown.Options, limit int) (*Terminal, error) {
 	out, child, err := pipe.NewOutput()
 	if err != nil {
 		return nil, err
 	}
 	defer child.Close()
-	cmd.Stdout, cmd.Stderr = child, child
+	cmd.Stdout, cmd.Stderr, cmd.Linger = child, child, true
 	tree, err := teardown.Start(quoteForShell(cmd), opts)
 	if err != nil {
 		_ = out.Close()
@@ -70,9 +71,6 @@ func (t *Terminal) Output() (text string, truncated bool, exit *teardown.ExitSta
 	text, truncated = t.output.text(exit != nil)
 	return text, truncated, exit
 }
-
-// Done is closed when teardown is over.
-func (t *Terminal) Done() <-chan struct{} { return t.tree.Done() }
 
 // Stop is [teardown.Process.Stop], after which the pipe is closed too.
 func (t *Terminal) Stop(ctx context.Context) error {

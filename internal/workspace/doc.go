@@ -3,5 +3,6 @@
 // A path is first resolved, to learn which file it means, and then opened
 // through an [os.Root]. The first step lets absolute links work and gives
 // callers a name to judge. The second keeps a link that is swapped in between
-// from leading out.
+// from leading out. On Linux, a read of a path that has no link in it takes a
+// shorter way with the same guarantee.
 package workspace

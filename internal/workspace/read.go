@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -39,14 +40,36 @@ func (f File) Read(ctx context.Context, w Window) (string, error) {
 		return "", err
 	}
 	defer file.Close()
+	return w.read(ctx, file, info.Size())
+}
+
+// Read is [Workspace.Locate] and [File.Read], in fewer system calls.
+func (w Workspace) Read(ctx context.Context, path string, window Window) (string, error) {
+	for _, d := range w {
+		if name, ok := cutDir(d.given, path); ok && filepath.IsLocal(name) && !strings.Contains(name, "..") {
+			if file, size, ok := openLinkless(d.real + separator + name); ok {
+				defer file.Close()
+				return window.read(ctx, file, size)
+			}
+			break
+		}
+	}
+	file, err := w.Locate(path)
+	if err != nil {
+		return "", err
+	}
+	return file.Read(ctx, window)
+}
+
+func (w Window) read(ctx context.Context, file io.Reader, size int64) (string, error) {
 	var text strings.Builder
 	if w.Skip == 0 && w.Lines == All {
-		if info.Size() > int64(w.MaxBytes) {
+		if size > int64(w.MaxBytes) {
 			return "", w.tooLarge()
 		}
-		text.Grow(int(info.Size()))
+		text.Grow(int(size))
 	}
-	if err := w.copy(ctx, &text, file); err != nil {
+	if err := w.copy(ctx, &text, file, size); err != nil {
 		return "", err
 	}
 	if !utf8.ValidString(text.String()) {
@@ -55,7 +78,7 @@ func (f File) Read(ctx context.Context, w Window) (string, error) {
 	return text.String(), nil
 }
 
-func (w Window) copy(ctx context.Context, text *strings.Builder, file io.Reader) error {
+func (w Window) copy(ctx context.Context, text *strings.Builder, file io.Reader, size int64) error {
 	buf := blocks.Get().(*block)
 	defer blocks.Put(buf)
 	for w.Lines > 0 && ctx.Err() == nil {
@@ -71,6 +94,9 @@ func (w Window) copy(ctx context.Context, text *strings.Builder, file io.Reader)
 			return w.tooLarge()
 		}
 		text.Write(data)
+		if size -= int64(n); size == 0 && n < len(buf) {
+			break // the end is where it was said to be, which saves asking
+		}
 	}
 	return ctx.Err()
 }

@@ -33,12 +33,13 @@ func TestWindowsAgreeWithSplittingTheWholeFile(t *testing.T) {
 		lines[i] = strings.Repeat("é", random.IntN(1<<random.IntN(17))) + []string{"\n", "\r\n"}[i%2]
 	}
 	lines = append(lines, "no newline")
-	_, file := fileWith(t, strings.Join(lines, ""))
+	w, file := fileWith(t, strings.Join(lines, ""))
 	for range 200 {
 		skip, count := random.IntN(70), random.IntN(70)
 		want := strings.Join(lines[min(skip, len(lines)):min(skip+count, len(lines))], "")
-		got, err := file.Read(t.Context(), workspace.Window{Skip: int64(skip), Lines: int64(count), MaxBytes: len(want)})
-		if got != want || err != nil {
+		window := workspace.Window{Skip: int64(skip), Lines: int64(count), MaxBytes: len(want)}
+		got, err := file.Read(t.Context(), window)
+		if short, _ := w.Read(t.Context(), file.Path(), window); got != want || short != want || err != nil {
 			t.Fatalf("%d lines after %d: got %d bytes and error %v, want %d bytes", count, skip, len(got), err, len(want))
 		}
 	}
@@ -62,11 +63,7 @@ func BenchmarkRead4KB(b *testing.B) {
 	path := file.Path()
 	b.ReportAllocs()
 	for b.Loop() {
-		file, err := w.Locate(path)
-		if err == nil {
-			_, err = file.Read(b.Context(), workspace.Window{Lines: workspace.All, MaxBytes: 1 << 20})
-		}
-		if err != nil {
+		if _, err := w.Read(b.Context(), path, workspace.Window{Lines: workspace.All, MaxBytes: 1 << 20}); err != nil {
 			b.Fatal(err)
 		}
 	}

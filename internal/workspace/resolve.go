@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,12 +12,6 @@ const (
 	separator = string(filepath.Separator)
 	maxLinks  = 40      // as on Linux
 	maxPath   = 4 << 10 // likewise; it bounds the cost of a walk
-)
-
-var (
-	errLoop     = errors.New("too many levels of symbolic links")
-	errTooLong  = errors.New("path is too long")
-	errRelative = errors.New("path is not absolute")
 )
 
 // Resolve returns the absolute path with no link or ".." left in it. Unlike

@@ -1,19 +1,26 @@
 package workspace
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 )
 
-// Refusals, beside the operating system's own errors.
-var (
-	ErrOutside    = errors.New("outside the session's directories")
-	ErrNotRegular = errors.New("not a regular file")
-	ErrNotText    = errors.New("not UTF-8 text")
-	ErrTooLarge   = errors.New("too large")
+// A Refusal is an error of this package's making, not the operating system's.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// The refusals.
+const (
+	ErrOutside    Refusal = "outside the session's directories"
+	ErrNotText    Refusal = "not UTF-8 text"
+	ErrTooLarge   Refusal = "too large"
+	errNotRegular Refusal = "not a regular file"
+	errLoop       Refusal = "too many levels of symbolic links"
+	errTooLong    Refusal = "path is too long"
+	errRelative   Refusal = "path is not absolute"
 )
 
 // A Workspace is a set of directories. It holds no descriptor, and is safe for
@@ -63,7 +70,7 @@ func (w Workspace) Locate(path string) (File, error) {
 	for i := range w {
 		if name, ok := Within(w[i].real, real); ok {
 			if os.IsPathSeparator(path[len(path)-1]) {
-				return File{}, ErrNotRegular
+				return File{}, errNotRegular
 			}
 			return File{&w[i], name}, nil
 		}
@@ -115,13 +122,13 @@ func openRegular(root *os.Root, name string, flag int) (*os.File, fs.FileInfo, e
 	file, err := root.OpenFile(name, flag|noWait, 0)
 	if err != nil {
 		if info, statErr := root.Stat(name); statErr == nil && !info.Mode().IsRegular() {
-			err = ErrNotRegular
+			err = errNotRegular
 		}
 		return nil, nil, err
 	}
 	info, err := file.Stat()
 	if err == nil && !info.Mode().IsRegular() {
-		err = ErrNotRegular
+		err = errNotRegular
 	}
 	if err != nil {
 		_ = file.Close()
