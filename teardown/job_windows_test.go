@@ -272,6 +272,7 @@ func TestReapEndsAProcessOnlyByItsCreationTime(t *testing.T) {
 	r.wantLingering()
 	same(t, []Verdict{VerdictOrphan}, reapAs(storedIdentity(h.identity())))
 	r.wantExited(tree, 0)
+	same(t, nil, native.reopen(h.identity())) // though our handles keep its PID
 }
 
 // installShim puts "agent.cmd" on PATH, beside the shell script that npm

@@ -99,14 +99,3 @@ func (r *receipt) unlock() {
 		r.lock = nil
 	}
 }
-
-// removeReceipt removes the receipt of a dead keeper, once the host has ended
-// the tree.
-func removeReceipt(stateDir string, m marker) {
-	if stateDir != "" {
-		_, tree := m.split()
-		path := receiptPath(stateDir, tree)
-		os.Remove(path)
-		os.Remove(path + draftExt)
-	}
-}

@@ -76,3 +76,14 @@ func lockReceipts(ctx context.Context, dir string) (unlock func(), err error) {
 	}
 	return unlock, nil
 }
+
+// removeReceipt removes the receipt of a dead keeper, once the host has ended
+// the tree.
+func removeReceipt(stateDir string, m marker) {
+	if stateDir != "" {
+		_, tree := m.split()
+		path := receiptPath(stateDir, tree)
+		os.Remove(path)
+		os.Remove(path + draftExt)
+	}
+}
