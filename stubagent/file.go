@@ -14,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )
 
@@ -133,6 +134,11 @@ func fold(name string) string {
 		}
 		return unicode.ToLower(r)
 	}, name)
+}
+
+// isEnum reports whether the strings of type t are words of the protocol.
+func isEnum(t reflect.Type) bool {
+	return t == reflect.TypeFor[End]() || t.PkgPath() == reflect.TypeFor[acp.ToolKind]().PkgPath()
 }
 
 func isJSON(t reflect.Type) bool {

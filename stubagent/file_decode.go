@@ -133,6 +133,9 @@ func scalar(p place, v reflect.Value) error {
 		if p.Kind != yaml.ScalarNode || p.ShortTag() == "!!binary" && p.Decode(&text) != nil {
 			return p.mismatch("text (in quotes, if it has punctuation)")
 		}
+		if isEnum(v.Type()) {
+			text = strings.ToLower(text)
+		}
 		v.SetString(text)
 	case v.Kind() == reflect.Bool:
 		if p.Decode(v.Addr().Interface()) != nil {

@@ -67,6 +67,7 @@ func TestEveryReleaseOpensVersion1HoweverItIsSaved(t *testing.T) {
 		"no final newline": strings.TrimSpace(clean),
 		"document marks":   "---\n" + clean + "---\n",
 		"other spellings":  strings.NewReplacer("version: 1\n", "Version: 1\n", "ignore_eof", "ignoreEOF", "await_cancel", "Await-Cancel").Replace(clean),
+		"capital values":   strings.NewReplacer("kind: edit", "kind: EDIT", "refusal", "Refusal").Replace(clean),
 	} {
 		got, err := Parse([]byte(saved))
 		if diff := cmp.Diff(everything, got); err != nil || diff != "" {
