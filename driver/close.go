@@ -13,8 +13,9 @@ import (
 
 const (
 	// exitLag is how long an exit may follow the end of the agent's output
-	// and still be given as its cause.
-	exitLag = time.Second
+	// and still be given as its cause. With 500 agents on two busy cores, news
+	// of an exit has taken over a second.
+	exitLag = 3 * time.Second
 	// drainWait bounds the wait for a Conn whose Shutdown does not end a read.
 	drainWait = 2 * time.Second
 )

@@ -184,9 +184,8 @@ func (t *Turn) retry(params []byte) {
 // part of its error, whatever went wrong afterwards.
 func (t *Turn) finish(err error) {
 	s, a := t.session, t.session.agent
-	if t.phase == running {
+	if t.phase == running && a.rpc.Abandon(t.call) {
 		a.abandoned.Store(true)
-		a.rpc.Abandon(t.call)
 	}
 	if t.timer != nil {
 		t.timer.Stop()

@@ -72,12 +72,15 @@ var ended = func() context.Context {
 	return ctx
 }()
 
-// Abandon stops waiting for the answer to a call made with Go.
-func (c *Conn) Abandon(call *Call) {
-	if call.settled.CompareAndSwap(false, true) {
-		c.withdraw(call.queued)
-		_ = call.waiter.Wait(ended, nil) // how jsonrpc2 is told to forget a call
+// Abandon stops waiting for the answer to a call made with Go. It reports
+// false if the answer has come.
+func (c *Conn) Abandon(call *Call) bool {
+	if !call.settled.CompareAndSwap(false, true) {
+		return false
 	}
+	c.withdraw(call.queued)
+	_ = call.waiter.Wait(ended, nil) // how jsonrpc2 is told to forget a call
+	return true
 }
 
 // Notify sends a notification without waiting.
