@@ -4,48 +4,24 @@ package integration_test
 
 import (
 	"context"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/nstest"
 	"github.com/acpdrive/acpdrive/stubagent"
+	"github.com/acpdrive/acpdrive/stubagent/stubtest"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
-const reuseStubArg = "pidreuse-stub"
-
-func init() {
-	if len(os.Args) > 1 && os.Args[1] == reuseStubArg {
-		syscall.Exit(stubagent.Main(os.Args[2:]))
-	}
-}
-
 func startReuseStub(t *testing.T, scenario stubagent.Scenario, termGrace time.Duration) *driver.Agent {
 	t.Helper()
-	text, err := stubagent.Marshal(scenario)
-	if err != nil {
-		t.Fatal(err)
-	}
-	file := filepath.Join(t.TempDir(), "scenario.yaml")
-	if err := os.WriteFile(file, text, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	agent, err := driver.Start(t.Context(),
-		driver.Command{Path: "/proc/self/exe", Args: []string{reuseStubArg, "--scenario", file}},
-		&driver.Options{Teardown: teardown.Options{ExitGrace: time.Minute, TermGrace: termGrace}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return agent
+	return stubtest.New(t, scenario).Start(&driver.Options{Teardown: teardown.Options{ExitGrace: time.Minute, TermGrace: termGrace}})
 }
 
-// A heir takes a dead leader's PID, as a child of the same host that leads a
+// An heir takes a dead leader's PID, as a child of the same host that leads a
 // group. Either dies of TERM or KILL. finish lets it exit, and says how it did.
 type heir func(t *testing.T) (pid int, finish func() teardown.ExitStatus)
 
@@ -96,11 +72,7 @@ func deadLeader(t *testing.T, hostWaits bool) *driver.Agent {
 	agent := startReuseStub(t, stubagent.Scenario{Turn: stubagent.Steps{
 		stubagent.Child{Stubborn: true, Setsid: true}, stubagent.End("end_turn"), stubagent.Exit(0),
 	}}, grace)
-	session, err := agent.NewSession(t.Context(), driver.SessionConfig{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if _, err := session.Run(t.Context(), driver.Text("go")); err != nil {
+	if _, err := runTurn(t, agent); err != nil {
 		t.Fatal(err)
 	}
 	if !hostWaits {
@@ -111,7 +83,7 @@ func deadLeader(t *testing.T, hostWaits bool) *driver.Agent {
 	return agent
 }
 
-// inherit gives a dead leader's PID to a heir, closes the dead agent twice, runs
+// inherit gives a dead leader's PID to an heir, closes the dead agent twice, runs
 // then, and returns how the heir ended.
 func inherit(t *testing.T, start heir, hostWaits bool, then func(pid int)) teardown.ExitStatus {
 	t.Helper()
@@ -153,9 +125,7 @@ func TestCloseSparesWhoeverTakesTheLeadersPID(t *testing.T) {
 			})
 			t.Run(heirName+", "+hostName+", unguarded control", func(t *testing.T) {
 				got := inherit(t, start, hostWaits, func(pid int) { _ = syscall.Kill(-pid, syscall.SIGKILL) })
-				if diff := cmp.Diff(teardown.ExitStatus{Code: -1, Signal: "SIGKILL"}, got); diff != "" {
-					t.Errorf("the control missed (-want +got):\n%s", diff)
-				}
+				wantSame(t, "how the heir ended", teardown.ExitStatus{Code: -1, Signal: "SIGKILL"}, got)
 			})
 		}
 	}
