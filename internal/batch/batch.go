@@ -49,6 +49,9 @@ func Open(tasksPath, resultsPath, dir string) (*Batch, error) {
 	if err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
+	if len(tasks) == 0 {
+		b.Warnings = append(b.Warnings, tasksPath+" holds no tasks")
+	}
 	if len(ignored) > 0 {
 		b.Warnings = append(b.Warnings, fmt.Sprintf("%s: ignoring the keys %q", tasksPath, ignored[:min(len(ignored), 10)]))
 	}

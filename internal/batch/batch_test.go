@@ -108,6 +108,7 @@ func TestEveryBadTaskIsNamedByLine(t *testing.T) {
 		{`{"id":"f","prompt":"x"},`, `bad JSON at byte 24`},
 		{`{"id":"g","prompt":"x`, `bad JSON`},
 		{`[{"id":"h","prompt":"x"}]`, `not a JSON object`},
+		{"{}\r{}", `bad JSON at byte 4: invalid character '{' after top-level value; lines must end in LF or CRLF`},
 		{`null`, `not a JSON object`},
 	}
 	text := tasksOf("1") + "\n"

@@ -35,6 +35,8 @@ func readTasks(path, dir string) (tasks []Task, ignored []string, err error) {
 		o, err := parseObject([]byte(line))
 		if err == nil {
 			err = task.fill(o, dir)
+		} else if strings.Contains(line, "\r") {
+			err = fmt.Errorf("%w; lines must end in LF or CRLF, not CR alone", err)
 		}
 		if first, taken := lines[task.ID]; taken {
 			err = fmt.Errorf("duplicate id %q, first used on line %d", task.ID, first)

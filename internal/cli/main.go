@@ -79,7 +79,7 @@ func (a *app) execute(args []string) error {
 		PersistentPreRun:  func(*cobra.Command, []string) { parsed = true },
 		CompletionOptions: cobra.CompletionOptions{DefaultShellCompDirective: new(cobra.ShellCompDirectiveNoFileComp)},
 	}
-	root.AddCommand(a.runCommand(), a.infoCommand(), a.psCommand(), a.reapCommand())
+	root.AddCommand(a.runCommand(), a.batchCommand(), a.infoCommand(), a.psCommand(), a.reapCommand())
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	root.SetOut(a.console)
 	cmd, err := root.ExecuteC()
