@@ -20,7 +20,7 @@ func TestHostedFilesAndCommandLinesWorkOnWindows(t *testing.T) {
 		stubagent.WriteFile{Path: dir + `\..\out`}, stubagent.Say("${answer.error.code}\n"),
 		stubagent.Terminal{Command: `echo "a b"&& echo c&& exit 3`},
 		stubagent.Say("${answer.result.output}${answer.result.exitStatus.exitCode}${answer.error.message}"),
-	}}).Start(&driver.Options{Files: &driver.Files{}, Terminals: &driver.Terminals{}})
+	}}).Connect(&driver.Options{Files: &driver.Files{}, Terminals: &driver.Terminals{}})
 	session, err := agent.NewSession(t.Context(), driver.SessionConfig{Dir: dir})
 	if err != nil {
 		t.Fatal(err)
