@@ -95,5 +95,5 @@ func cutDir(dir, path string) (string, bool) {
 	if !ok || rest != "" && !os.IsPathSeparator(rest[0]) {
 		return "", false
 	}
-	return strings.TrimLeft(rest, separator+"/"), true
+	return strings.TrimLeft(filepath.FromSlash(rest), separator), true
 }
