@@ -82,7 +82,7 @@ func (l *Lease) Agent() *Agent { return l.member.agent }
 
 // Release ends the lease, cancels its turns and closes its sessions, without
 // waiting. The agent is then ended, unless [PoolConfig.MaxUses] allows another
-// task and it has answered every cancellation, session/close and a last check.
+// task and it has answered every call, cancelled or not, and a last check.
 func (l *Lease) Release() { l.end(true) }
 
 // Discard is Release for an agent that must serve no other task.

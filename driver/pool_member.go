@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
@@ -20,9 +19,8 @@ const (
 
 // A poolMember is an agent in a pool.
 type poolMember struct {
-	agent        *Agent
-	after        int // spares that had died when it was started
-	unresponsive atomic.Bool
+	agent *Agent
+	after int // spares that had died when it was started
 
 	// The pool's mu guards the rest.
 	state         memberState
@@ -39,23 +37,6 @@ const (
 	memberChecking
 	memberLeased
 )
-
-// options returns the agent's options. An agent that may be reused is watched
-// for turns that it did not end, and which it may still be working on.
-func (m *poolMember) options(cfg PoolConfig) *Options {
-	opts := cfg.Options
-	if hook := opts.OnEvent; cfg.MaxUses > 1 {
-		opts.OnEvent = func(e Event) {
-			if e.Kind == EventTurnEnd && errors.Is(e.Err, ErrUnresponsive) {
-				m.unresponsive.Store(true)
-			}
-			if hook != nil {
-				hook(e)
-			}
-		}
-	}
-	return &opts
-}
 
 func (p *Pool) admit(m *poolMember) {
 	p.members[m] = struct{}{}
@@ -142,10 +123,11 @@ func (p *Pool) wake(m *poolMember) {
 	}
 }
 
-// fit reports whether nothing known speaks against another task.
+// fit reports whether nothing known speaks against another task. An agent that
+// left a call unanswered may still be working on it.
 func (p *Pool) fit(m *poolMember) bool {
 	return m.uses < p.cfg.MaxUses && (p.cfg.MaxAge == 0 || time.Since(m.born) < p.cfg.MaxAge) &&
-		!m.unresponsive.Load() && m.agent.Err() == nil
+		!m.agent.abandoned.Load() && m.agent.Err() == nil
 }
 
 func (p *Pool) takeBack(m *poolMember, reuse bool) {
@@ -199,10 +181,6 @@ func (m *poolMember) vet(sessions []*Session) error {
 	err := a.callOnce(ctx, methodPing, &struct{}{}, nil)
 	if _, answered := errors.AsType[*acp.Error](err); err != nil && !answered {
 		return err
-	}
-	// Only the events tell how the last turn ended.
-	if a.hooks.flushWithin(ctx, 0); ctx.Err() != nil || a.dropped.Load() > 0 {
-		return errors.New("OnEvent has fallen behind")
 	}
 	return nil
 }

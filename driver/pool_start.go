@@ -52,7 +52,7 @@ func (p *Pool) launch() {
 			cancel()
 			p.settle(start, m, err)
 		}()
-		m.agent, err = p.open(ctx, m.options(p.cfg))
+		m.agent, err = p.open(ctx, &p.cfg.Options)
 	})
 }
 
@@ -64,8 +64,9 @@ func (p *Pool) abandonStart() {
 }
 
 func (p *Pool) settle(start *poolStart, m *poolMember, err error) {
-	wanted := false
+	news := false // only the first failure in a row is logged
 	p.change(func() {
+		wanted := false
 		if i := slices.Index(p.starts, start); i >= 0 {
 			wanted, p.starts = true, slices.Delete(p.starts, i, i+1)
 		}
@@ -74,6 +75,7 @@ func (p *Pool) settle(start *poolStart, m *poolMember, err error) {
 			p.totals.StartErr, p.failing = nil, poolBackoff{}
 			p.admit(m)
 		} else if p.slots--; wanted {
+			news = p.failing.failures == 0
 			p.startFailed(start, err)
 		}
 	})
@@ -81,7 +83,7 @@ func (p *Pool) settle(start *poolStart, m *poolMember, err error) {
 		p.outlive(m)
 	} else if panicked, ok := errors.AsType[*panicError](err); ok {
 		p.cfg.Options.Logger.Error("a hook panicked", "panic", panicked.value, "stack", string(panicked.stack))
-	} else if wanted {
+	} else if news {
 		p.cfg.Options.Logger.Warn("the pool could not start an agent", "error", err)
 	}
 }

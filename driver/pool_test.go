@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -297,6 +298,7 @@ func TestPoolClosesATasksSessionsBeforeTheNext(t *testing.T) {
 func TestPoolDoesNotReuseAnAgentInDoubt(t *testing.T) {
 	for name, scenario := range map[string]stubagent.Scenario{
 		"ignored a cancellation":  {Turn: stubagent.Steps{stubagent.Hang{}}, Capabilities: "{}"},
+		"left session/new open":   poolOn(acp.MethodSessionNew, stubagent.Hang{}),
 		"fails to close":          poolOn(acp.MethodSessionClose, stubagent.Fail{}),
 		"does not answer a close": poolOn(acp.MethodSessionClose, stubagent.Hang{}),
 		"does not answer a check": poolOn("_acpdrive/ping", stubagent.Hang{}),
@@ -305,11 +307,11 @@ func TestPoolDoesNotReuseAnAgentInDoubt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			poolTest(t, scenario, driver.PoolConfig{Size: 1, MaxUses: 9}, nil, func(t *testing.T, p poolRig) {
 				lease := p.acquire()
-				session, err := lease.Agent().NewSession(t.Context(), driver.SessionConfig{Timeout: time.Second})
-				if err != nil {
-					t.Fatal(err)
+				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+				defer cancel()
+				if session, err := lease.Agent().NewSession(ctx, driver.SessionConfig{}); err == nil {
+					_, _ = session.Run(ctx, driver.Text("task"))
 				}
-				_, _ = session.Run(t.Context(), driver.Text("task"))
 				synctest.Wait()
 				lease.Release()
 				p.acquire()
@@ -481,6 +483,71 @@ func TestPoolShutsDownUnderOneDeadline(t *testing.T) {
 			t.Errorf("afterwards Acquire = %v", err)
 		}
 	})
+}
+
+// A poolCountedConn is counted until it has been shut down.
+type poolCountedConn struct {
+	driver.Conn
+	open *atomic.Int32
+}
+
+func (c poolCountedConn) Shutdown(ctx context.Context) error {
+	defer c.open.Add(-1)
+	time.Sleep(time.Second)
+	return c.Conn.Shutdown(ctx)
+}
+
+// Whole seconds make timers, releases, cancellations and the close coincide.
+func TestPoolKeepsItsBoundAndItsSlotsWhateverCoincides(t *testing.T) {
+	for seed := range uint64(40) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		seconds := func(n int) time.Duration { return time.Duration(random.IntN(n)) * time.Second }
+		cfg := driver.PoolConfig{Size: 2 + random.IntN(3), Warm: random.IntN(3), MaxUses: random.IntN(4), MaxAge: seconds(6), MaxIdle: seconds(3)}
+		var open, dials atomic.Int32
+		dial := func(_ context.Context, stub *stubtest.Stub) (driver.Conn, error) {
+			if n := open.Add(1); int(n) > cfg.Size {
+				t.Errorf("seed %d: %d agents in %d slots", seed, n, cfg.Size)
+			}
+			if time.Sleep(time.Second); dials.Add(1)%7 == 0 {
+				open.Add(-1)
+				return nil, errPoolDial
+			}
+			return poolCountedConn{stub.Conn(), &open}, nil
+		}
+		poolTest(t, poolEcho, cfg, dial, func(t *testing.T, p poolRig) {
+			var wg sync.WaitGroup
+			var held sync.Map
+			for range 30 {
+				arrive, patience, work, ending := seconds(20), seconds(8), seconds(3), random.IntN(4)
+				wg.Go(func() {
+					time.Sleep(arrive)
+					ctx, cancel := context.WithTimeout(t.Context(), patience)
+					defer cancel()
+					lease, err := p.Acquire(ctx)
+					if err != nil {
+						return
+					}
+					defer lease.Release()
+					if _, twice := held.LoadOrStore(lease.Agent(), true); twice {
+						t.Errorf("seed %d: one agent has two leases", seed)
+					}
+					time.Sleep(work)
+					if held.Delete(lease.Agent()); ending == 0 {
+						lease.Discard()
+					} else if ending == 1 {
+						_ = lease.Agent().Close()
+					}
+				})
+			}
+			time.Sleep(10*time.Second + seconds(20))
+			if err := p.Close(); err != nil || open.Load() != 0 {
+				t.Errorf("seed %d: Close = %v, with %d agents left", seed, err, open.Load())
+			}
+			wg.Wait()
+			s := p.Stats()
+			p.want(driver.PoolStats{Starts: s.Starts, FailedStarts: s.FailedStarts, Leases: s.Leases})
+		})
+	}
 }
 
 func TestPoolReportsAMissingProgram(t *testing.T) {
