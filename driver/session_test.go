@@ -169,9 +169,9 @@ func TestIDMayBeUsedAgainOnlyAfterItsSessionIsGone(t *testing.T) {
 func TestFloodForUnknownSessionsHarmsNoOther(t *testing.T) {
 	play(t, nothing, driver.Options{MaxQueueBytes: 100_000}, func(t *testing.T, p *puppet) {
 		var d diary
-		good, flooded := p.open(driver.SessionConfig{OnUpdate: d.note}), (*pending[*driver.Session])(nil)
+		good := p.open(driver.SessionConfig{OnUpdate: d.note})
 		first := p.expect(acp.MethodSessionNew)
-		flooded = p.open(driver.SessionConfig{})
+		flooded := p.open(driver.SessionConfig{})
 		second := p.expect(acp.MethodSessionNew)
 		p.say("good", "kept")
 		for i := range 1000 {
