@@ -12,9 +12,15 @@ import (
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
-// withAgent starts an agent, has use use it, and ends it. The report is nil if
-// no process was started. The error is ready to be shown.
-func (a *app) withAgent(l launch, use func(*driver.Agent) error) (*teardown.Report, error) {
+// An ending is what remains of an agent. It is zero if no process was started.
+type ending struct {
+	agent  *driver.Agent
+	report *teardown.Report
+	left   error // what could not be ended or written
+}
+
+// withAgent starts an agent, has use use it, and ends it.
+func (a *app) withAgent(l launch, use func(*driver.Agent) error) (ending, error) {
 	var exit atomic.Pointer[driver.Event] // a failed Start returns neither agent nor report
 	onEvent := l.options.OnEvent
 	l.options.OnEvent = func(event driver.Event) {
@@ -27,29 +33,30 @@ func (a *app) withAgent(l launch, use func(*driver.Agent) error) (*teardown.Repo
 	agent, err := driver.Start(a.ctx, l.command, &l.options)
 	if err != nil {
 		if event := exit.Load(); event != nil {
-			return event.Report, explain(err, event.Agent, event.Report)
+			return ending{agent: event.Agent, report: event.Report}, err
 		}
-		return nil, err
+		return ending{}, err
 	}
 	err = use(agent)
 	report, left := agent.Shutdown(a.hurry)
-	if err = explain(err, agent, &report); left != nil {
-		err = errors.Join(err, fmt.Errorf("%w: %w", errCleanUp, left))
-	}
-	return &report, err
+	return ending{agent, &report, left}, err
 }
 
-// explain adds what the user needs in order to act on an error.
-func explain(err error, agent *driver.Agent, report *teardown.Report) error {
-	if auth, ok := errors.AsType[*driver.AuthError](err); ok && len(auth.Methods) > 0 {
-		return fmt.Errorf("%w\nSign in with one of:\n%s", err, authAdvice(auth.Methods))
+// explain returns the command's error, with what the user needs to act on it.
+func (e ending) explain(err error) error {
+	auth, _ := errors.AsType[*driver.AuthError](err)
+	_, exited := errors.AsType[*driver.ExitError](err) // which says it all
+	switch {
+	case auth != nil && len(auth.Methods) > 0:
+		err = fmt.Errorf("%w\nSign in with one of:\n%s", err, authAdvice(auth.Methods))
+	case e.report != nil && exitCode(err) == exitFailure && !exited && !errors.Is(err, driver.ErrUnsupported):
+		err = fmt.Errorf("%w\nat teardown: agent %s", err, e.report.Exit)
+		if tail := strings.TrimSpace(e.agent.Stderr()); tail != "" && !errors.Is(err, driver.ErrDisconnected) {
+			err = fmt.Errorf("%w; its stderr ends:\n%s", err, tail)
+		}
 	}
-	if _, told := errors.AsType[*driver.ExitError](err); told || exitCode(err) != exitFailure || errors.Is(err, driver.ErrUnsupported) {
-		return err
-	}
-	err = fmt.Errorf("%w\nThe agent then %s.", err, strings.Replace(report.Exit.String(), "killed", "was killed", 1)) //nolint:staticcheck // a sentence for people
-	if tail := strings.TrimSpace(agent.Stderr()); tail != "" && !errors.Is(err, driver.ErrDisconnected) {
-		err = fmt.Errorf("%w Its stderr ends:\n%s", err, tail)
+	if e.left != nil {
+		return errors.Join(err, fmt.Errorf("%w: %w", errCleanUp, e.left))
 	}
 	return err
 }

@@ -44,15 +44,15 @@ type launch struct {
 func (f *agentFlags) registerProcess(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	choiceFlag(cmd, &f.agent, "agent", "a known agent's `name`, in place of a command: "+strings.Join(presetNames(), ", "), presetNames()...)
-	flags.StringVar(&f.scenario, "scenario", "", "what --agent stub does: a built-in scenario's `name`, or a file")
+	choiceFlag(cmd, &f.agent, "agent", "a known agent's `name`, in place of a command:\n"+strings.Join(presetNames(), ", "), presetNames()...)
+	flags.StringVar(&f.scenario, "scenario", "", "what --agent stub does: a built-in\nscenario's `name`, or a file")
 	f.startTimeout = duration(time.Minute)
-	flags.Var(&f.startTimeout, "start-timeout", "limit on the handshake, and on opening a session; 0 for none")
-	flags.Var(&f.grace, "grace", "each wait of cancellation and teardown (default 3s to 5s)")
+	flags.Var(&f.startTimeout, "start-timeout", "limit on the handshake, and on opening\na session; 0 for none")
+	flags.Var(&f.grace, "grace", "each wait of cancellation and teardown\n(default 3s to 5s)")
 	flags.StringVar(&f.record, "record", "", "write a transcript to this `file`")
-	flags.StringArrayVar(&f.env, "env", nil, "give the agent a variable, as `name=value`; may be repeated")
-	flags.StringSliceVar(&f.allowEnv, "allow-env", nil, "pass on only the variables with these `names`; a final * matches any ending")
-	flags.StringSliceVar(&f.unsetEnv, "unset-env", nil, "withhold the variables with these `names`; likewise")
+	flags.StringArrayVar(&f.env, "env", nil, "set `name=value` for the agent (repeatable)")
+	flags.StringSliceVar(&f.allowEnv, "allow-env", nil, "pass on only the variables with these `names`;\na final * matches any ending")
+	flags.StringSliceVar(&f.unsetEnv, "unset-env", nil, "withhold the variables with these `names`")
 	complete(cmd, "record", completeFiles)
 	complete(cmd, "scenario", func(_ *cobra.Command, _ []string, begun string) (names []string, _ cobra.ShellCompDirective) {
 		for _, name := range stubagent.Builtins() {
@@ -68,17 +68,17 @@ func (f *agentFlags) registerProcess(cmd *cobra.Command) {
 func (f *agentFlags) register(cmd *cobra.Command) {
 	f.registerProcess(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.cwd, "cwd", "", "the session's `directory` (default: the current one)")
-	choiceFlag(cmd, &f.permissions, "permissions", "the `policy` for tools: ask, allow, read-only or deny (default: ask on a terminal, else read-only)",
+	flags.StringVar(&f.cwd, "cwd", "", "the session's `directory` (default \".\")")
+	choiceFlag(cmd, &f.permissions, "permissions", "the `policy` for tools: ask, allow, read-only or\ndeny (default: ask on a terminal, else read-only)",
 		permitAsk, permitAll, permitReading, permitNothing)
-	flags.BoolVar(&f.host, "host", false, "serve the agent's file and terminal requests, as --permissions allows")
+	flags.BoolVar(&f.host, "host", false, "serve the agent's file and terminal requests,\nas --permissions allows")
 	flags.Var(&f.timeout, "timeout", "limit on a turn")
 	flags.Var(&f.idleTimeout, "idle-timeout", "limit on the agent's silence within a turn")
-	flags.Var(&f.settle, "settle", "after a turn, keep taking its text until the agent is quiet this long")
-	flags.StringVar(&f.auth, "auth", "", "authenticate with this `method` if the agent demands it")
+	flags.Var(&f.settle, "settle", "after a turn, keep taking its text until the\nagent is quiet this long")
+	flags.StringVar(&f.auth, "auth", "", "the `method` to authenticate with, if need be")
 	flags.StringVar(&f.model, "model", "", "the `model` to use")
 	flags.StringVar(&f.mode, "mode", "", "the agent's `mode`")
-	flags.StringVar(&f.mcpConfig, "mcp-config", "", "give the agent the mcpServers of this JSON `file`")
+	flags.StringVar(&f.mcpConfig, "mcp-config", "", "a JSON `file` of mcpServers for the agent")
 	complete(cmd, "cwd", completeDirs)
 	complete(cmd, "mcp-config", completeFiles)
 }
@@ -86,7 +86,7 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 // build checks the flags. command is what followed "--". Permissions that were
 // not given are read-only: a command that can ask sets them first.
 func (f *agentFlags) build(a *app, command []string) (l launch, err error) {
-	l.session, err = f.sessionConfig()
+	l.session, err = untilDone(a.ctx, f.sessionConfig)
 	if err != nil {
 		return l, err
 	}
@@ -130,6 +130,9 @@ func (f *agentFlags) options(a *app) (driver.Options, error) {
 	if f.record != "" {
 		if err := checkDir("--record", filepath.Dir(f.record)); err != nil {
 			return driver.Options{}, err
+		}
+		if info, err := os.Stat(f.record); err == nil && info.IsDir() {
+			return driver.Options{}, usagef("--record: %q is a directory", f.record)
 		}
 	}
 	stateDir, err := a.stateDir()

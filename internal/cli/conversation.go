@@ -64,7 +64,7 @@ func (r *run) exchange(prompt []acp.ContentBlock, interrupts <-chan struct{}) er
 	}
 	for cancelled, running := false, true; running; {
 		select {
-		case <-r.progress.turnEnded:
+		case <-turn.Done():
 			running = false
 		case <-interrupts:
 			if cancelled {
@@ -72,6 +72,7 @@ func (r *run) exchange(prompt []acp.ContentBlock, interrupts <-chan struct{}) er
 				r.kill()
 			}
 			cancelled = true
+			r.console.DropKeys()
 			turn.Cancel()
 			r.progress.setActivity(cancelling)
 		case <-r.hurry.Done():
@@ -85,10 +86,9 @@ func (r *run) exchange(prompt []acp.ContentBlock, interrupts <-chan struct{}) er
 		return cmp.Or(err, r.session.Err(), context.Cause(r.ctx))
 	case err == nil && result.Cancelled:
 		r.console.Note(console.Line{Text: "cancelled", TextStyle: console.Yellow})
-	case err == nil:
-		err = r.judge(result)
+		return nil
 	}
-	if err != nil {
+	if err := r.judge(result, err); err != nil {
 		r.console.Note(console.Line{Mark: "error: ", MarkStyle: console.Red, Text: plain.Strip(err.Error())})
 	}
 	return nil

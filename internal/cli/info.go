@@ -35,14 +35,14 @@ func (a *app) infoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = a.withAgent(l, func(agent *driver.Agent) error {
+			end, err := a.withAgent(l, func(agent *driver.Agent) error {
 				info := agentInfo{agent.Info(), agent.ProtocolVersion(), agent.Capabilities(), append([]driver.AuthMethod{}, agent.AuthMethods()...)}
 				if format == formatJSON {
 					return a.writeJSON(info)
 				}
 				return a.writeTable(info.rows())
 			})
-			return err
+			return end.explain(err)
 		},
 	}
 	flags.registerProcess(cmd)

@@ -82,6 +82,11 @@ func (a *app) execute(args []string) error {
 	root.AddCommand(a.runCommand(), a.batchCommand(), a.infoCommand(), a.psCommand(), a.reapCommand())
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	root.SetOut(a.console)
+	root.InitDefaultCompletionCmd(args...)
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		// Left alone, it answers an unknown shell with its help, which the shell would then run.
+		completion.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
+	}
 	cmd, err := root.ExecuteC()
 	if err != nil && !parsed {
 		message := strings.Join(strings.Fields(err.Error()), " ") // cobra's suggestions take several lines

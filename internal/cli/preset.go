@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/stubagent"
@@ -38,7 +41,9 @@ func presetCommand(name string) (driver.Command, error) {
 func stubAgentCommand(scenario string) (driver.Command, error) {
 	args := []string{stubCommand}
 	if scenario != "" {
-		if _, err := stubagent.Load(scenario); err != nil {
+		if _, err := stubagent.Load(scenario); errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(scenario, `./\`) {
+			return driver.Command{}, usagef("--scenario: %q is neither a file nor one of %s", scenario, strings.Join(stubagent.Builtins(), ", "))
+		} else if err != nil {
 			return driver.Command{}, usagef("--scenario: %w", err)
 		}
 		args = append(args, "--scenario", scenario)

@@ -24,8 +24,6 @@ type progress struct {
 	console     *console.Console
 	permissions string
 	live        bool
-	// turnEnded gets each turn's error. Turn.Wait would also wait for stdout.
-	turnEnded chan error
 
 	mu       sync.Mutex
 	activity string
@@ -38,7 +36,7 @@ type progress struct {
 func newProgress(c *console.Console, permissions string, text bool) *progress {
 	return &progress{
 		console: c, permissions: cmp.Or(permissions, permitReading), live: text && c.Live(),
-		turnEnded: make(chan error, 1), hinted: map[string]bool{},
+		hinted: map[string]bool{},
 	}
 }
 
@@ -162,11 +160,9 @@ func (p *progress) replan(plan []acp.PlanEntry) {
 
 // event is the agent's OnEvent.
 func (p *progress) event(e driver.Event) {
-	switch e.Kind {
-	case driver.EventTurnEnd:
-		p.turnEnded <- e.Err
-	case driver.EventPermission:
+	if e.Kind == driver.EventPermission {
 		p.decided(titleOf(&e.ToolCall.ToolCall), e.Option)
+		p.console.Pace()
 	}
 }
 

@@ -24,8 +24,8 @@ import (
 var meanings = map[acp.PermissionOptionKind]string{
 	acp.AllowOnce:    "allow once",
 	acp.AllowAlways:  "allow always",
-	acp.RejectOnce:   "refuse",
-	acp.RejectAlways: "refuse always",
+	acp.RejectOnce:   "reject",
+	acp.RejectAlways: "reject always",
 }
 
 // ask is the policy that puts each request to the user.
@@ -40,7 +40,7 @@ func (a *app) ask(ctx context.Context, r driver.PermissionRequest) (driver.Decis
 		if option.Kind == acp.AllowOnce {
 			answers["y"], answers["yes"] = driver.Allow(), driver.Allow()
 		}
-		if name := plain.Line(option.Name); name != "" && !strings.EqualFold(strings.ReplaceAll(name, "_", " "), label) {
+		if name := plain.Line(option.Name); name != "" && name != string(option.Kind) && !strings.EqualFold(name, label) {
 			label += ": " + name
 		}
 		number := strconv.Itoa(len(q.Choices) + 1)
@@ -77,7 +77,7 @@ func describeCall(call *acp.ToolCall) []console.Line {
 		if json.Unmarshal(input[name], &text) != nil {
 			text = string(bytes.TrimSpace(input[name]))
 		}
-		lines = append(lines, console.Line{Mark: indent, Text: plain.Line(name) + ": " + text})
+		lines = append(lines, console.Line{Mark: indent, Text: plain.Line(name) + ": " + strings.ReplaceAll(text, "\n", "\n  ")})
 	}
 	for _, content := range call.Content {
 		switch content := content.(type) {

@@ -11,7 +11,6 @@ import (
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/cli/console"
 	"github.com/acpdrive/acpdrive/internal/cli/plain"
-	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // A run is one use of the run command.
@@ -24,7 +23,7 @@ type run struct {
 	progress *progress
 	session  *driver.Session
 	turn     *driver.Turn // of a single prompt
-	report   *teardown.Report
+	end      ending
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -51,7 +50,7 @@ stop reason, 4 authentication is needed, 124 a timeout, 130 SIGINT, 143 SIGTERM.
 	}
 	r.register(cmd)
 	cmd.Flags().StringVar(&r.resume, "resume", "", "go on with the session that has this `id`")
-	cmd.Flags().StringArrayVar(&r.attach, "attach", nil, "send this `file` with the prompt; may be repeated")
+	cmd.Flags().StringArrayVar(&r.attach, "attach", nil, "send this `file` with the prompt (repeatable)")
 	complete(cmd, "attach", completeFiles)
 	formatFlag(cmd, &r.format)
 	return cmd
@@ -69,7 +68,7 @@ func (r *run) execute(args, command []string) error {
 		}
 	}
 	r.progress.setActivity("starting")
-	r.report, err = r.withAgent(l, func(agent *driver.Agent) error {
+	r.end, err = r.withAgent(l, func(agent *driver.Agent) error {
 		defer r.progress.setActivity("ending the agent")
 		attachments, err := r.open(agent, l)
 		switch {
@@ -85,10 +84,9 @@ func (r *run) execute(args, command []string) error {
 	}
 	r.progress.endTurn()
 	if err == nil && r.turn != nil {
-		result, _ := r.turn.Wait()
-		return r.judge(result)
+		err = r.judge(r.turn.Wait())
 	}
-	return err
+	return r.end.explain(err)
 }
 
 // prepare checks all that can be checked before an agent is started.
@@ -161,16 +159,19 @@ func (r *run) promptOnce(prompt []acp.ContentBlock) (err error) {
 	}
 	defer context.AfterFunc(r.ctx, func() { r.progress.setActivity(cancelling) })()
 	select {
-	case end := <-r.progress.turnEnded:
-		return end
+	case <-r.turn.Done():
 	case <-r.hurry.Done():
-		return context.Cause(r.ctx)
 	}
+	return nil
 }
 
-// judge returns the error for a turn that the agent answered.
-func (r *run) judge(result driver.Result) error {
+// judge returns an error unless the turn was completed.
+func (r *run) judge(result driver.Result, err error) error {
 	switch {
+	case err != nil:
+		return err
+	case result.Cancelled:
+		return &codedError{exitStopped, errors.New("the turn was cancelled")}
 	case result.StopReason == "":
 		return &codedError{exitStopped, errors.New("the turn ended with no stop reason")}
 	case !result.Completed():

@@ -51,7 +51,7 @@ func (r *run) writeUpdate(n driver.Notification) {
 
 // writeResult writes the last line, and returns the command's error.
 func (r *run) writeResult(err error) error {
-	line := resultLine{Type: "result", ExitCode: exitCode(err), Teardown: r.report}
+	line := resultLine{Type: "result", ExitCode: exitCode(err), Teardown: r.end.report}
 	if r.session != nil {
 		line.SessionID, line.Origin = r.session.ID(), r.session.Origin()
 	}

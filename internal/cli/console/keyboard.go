@@ -49,6 +49,18 @@ func (c *Console) FindKeyboard() error {
 	return nil
 }
 
+// DropKeys forgets what has been typed ahead.
+func (c *Console) DropKeys() {
+	c.keyboard.mu.Lock()
+	defer c.keyboard.mu.Unlock()
+	for range len(c.keyboard.keys) {
+		select {
+		case <-c.keyboard.keys:
+		default:
+		}
+	}
+}
+
 // acquire waits until no other form has the keyboard. The caller must yield it.
 func (k *keyboard) acquire(ctx context.Context) error {
 	select {
