@@ -45,7 +45,7 @@ type Process struct {
 
 type process struct {
 	Process
-	conn *net.UnixConn
+	conn net.Conn
 }
 
 func (p *process) String() string {
@@ -80,17 +80,17 @@ func (s *Stub) prepare() error {
 	if err != nil {
 		return err
 	}
-	file, socket := filepath.Join(dir, "scenario.yaml"), filepath.Join(dir, "s")
-	var listener *net.UnixListener
+	file := filepath.Join(dir, "scenario.yaml")
+	var listener net.Listener
 	if err = os.WriteFile(file, s.file, 0o600); err == nil {
-		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socket})
+		listener, err = control.Listen(dir)
 	}
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(dir))
 	}
 	s.command = driver.Command{
 		Path: self,
-		Args: []string{stubFlag, "--scenario", file, "--control", socket},
+		Args: []string{stubFlag, "--scenario", file, "--control", listener.Addr().String()},
 		// The race detector would otherwise hold up each exit by a second.
 		Env: driver.Env{Set: map[string]string{"GORACE": strings.TrimSpace(os.Getenv("GORACE") + " atexit_sleep_ms=0")}},
 	}
@@ -105,9 +105,9 @@ func (s *Stub) prepare() error {
 	return nil
 }
 
-func (s *Stub) accept(listener *net.UnixListener) {
+func (s *Stub) accept(listener net.Listener) {
 	for {
-		conn, err := listener.AcceptUnix()
+		conn, err := listener.Accept()
 		if err != nil {
 			if !errors.Is(err, net.ErrClosed) {
 				s.noteFailure(err.Error())
@@ -118,7 +118,7 @@ func (s *Stub) accept(listener *net.UnixListener) {
 	}
 }
 
-func (s *Stub) watch(conn *net.UnixConn) {
+func (s *Stub) watch(conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(s.over, func() { conn.Close() })()
 	p := &process{conn: conn}
@@ -172,7 +172,7 @@ func (s *Stub) Kill() {
 	s.t.Helper()
 	left := read(s, s.running)
 	for _, p := range left {
-		_ = p.conn.CloseWrite() // fails only if it has just ended
+		control.HangUp(p.conn)
 	}
 	if !s.waitFor(patience, func() bool { return !slices.ContainsFunc(left, func(p *process) bool { return p.Running }) }) {
 		s.t.Errorf("stubtest: could not end all of %v", left)

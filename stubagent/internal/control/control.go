@@ -1,5 +1,5 @@
 // Package control is the line between a stub's processes and the test that
-// watches them: a Unix socket, with one connection for each process.
+// watches them: a local socket, with one connection for each process.
 //
 // The connection is the process's identity. It closes when the process ends,
 // and the process ends when it closes, so the test finds and removes leftovers
@@ -53,7 +53,7 @@ func Dial(socket string, kind Kind, hungUp func()) (*Reporter, error) {
 	if socket == "" {
 		return nil, nil
 	}
-	conn, err := net.Dial("unix", socket)
+	conn, err := dial(socket)
 	if err != nil {
 		return nil, fmt.Errorf("reach the watching test: %w", err)
 	}
@@ -83,7 +83,7 @@ func (r *Reporter) Report(kind Kind, data []byte) {
 // Pause returns when the watcher releases name, or ctx ends. It takes a
 // connection of its own, so other events pass meanwhile.
 func (r *Reporter) Pause(ctx context.Context, name string) {
-	conn, err := net.Dial("unix", r.socket)
+	conn, err := dial(r.socket)
 	if err != nil {
 		return // the test is over
 	}
