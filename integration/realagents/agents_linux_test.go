@@ -1,0 +1,68 @@
+package realagents
+
+import (
+	"testing"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver"
+)
+
+// subject is an agent under test, with what sets it apart from the others.
+// docs/agents.md tells users the same.
+type subject struct {
+	name    string
+	command []string
+
+	// model is a choice other than the default, and modelSent what the
+	// model's API is then asked for.
+	model, modelSent string
+	afterRefusal     acp.StopReason
+	// modelErrorIsText says that a failure of the model ends the turn as if
+	// all were well.
+	modelErrorIsText bool
+	writesThroughUs  bool
+	reopens          driver.Origin
+	// authMethod is one that it names when it lacks credentials. Empty means
+	// that it never asks for any.
+	authMethod acp.AuthMethodID
+}
+
+var (
+	claude = subject{
+		name: "claude", command: []string{"claude-agent-acp"},
+		model: "sonnet", modelSent: "claude-sonnet-5-5",
+		afterRefusal: acp.StopEndTurn, reopens: driver.OriginResumed, authMethod: "claude-login",
+	}
+	codex = subject{
+		name: "codex", command: []string{"codex-acp"},
+		model: "gpt-6-astra", modelSent: "gpt-6-astra", modelErrorIsText: true,
+		afterRefusal: acp.StopCancelled, reopens: driver.OriginResumed, authMethod: "api-key",
+	}
+	gemini = subject{
+		name: "gemini", command: []string{"gemini", "--acp"},
+		model: "gemini-2.5-pro", modelSent: "gemini-2.5-pro", writesThroughUs: true,
+		afterRefusal: acp.StopEndTurn, reopens: driver.OriginLoaded, authMethod: "gemini-api-key",
+	}
+	openCode = subject{
+		name: "opencode", command: []string{"opencode", "acp"},
+		model: "mock/second", modelSent: "second", writesThroughUs: true,
+		afterRefusal: acp.StopEndTurn, reopens: driver.OriginResumed,
+	}
+	sdk = subject{
+		name: "sdk", command: []string{"node", "testdata/sdk-agent.mjs"},
+		model: "second", modelSent: "second", writesThroughUs: true,
+		afterRefusal: acp.StopEndTurn, reopens: driver.OriginLoaded, authMethod: "guest",
+	}
+
+	subjects = []subject{claude, codex, gemini, openCode, sdk}
+)
+
+// forEachAgent runs test for one agent after the other: they are heavy, and
+// the check for leftovers takes every process in the sandbox for the test's.
+func forEachAgent(t *testing.T, test func(*testing.T, subject)) {
+	t.Helper()
+	needSandbox(t)
+	for _, s := range subjects {
+		t.Run(s.name, func(t *testing.T) { test(t, s) })
+	}
+}
