@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tailscale/hujson"
+
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )
@@ -31,11 +33,17 @@ func parse(text string) ([]acp.MCPServer, error) {
 	var file struct {
 		Servers map[string]json.RawMessage `json:"mcpServers"`
 	}
-	err := json.Unmarshal([]byte(text), &file)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return nil, fmt.Errorf("line %d: %w", strings.Count(text[:max(0, syntax.Offset-1)], "\n")+1, err)
+	// Settings files allow comments and trailing commas. The newline ends a last comment.
+	data, err := hujson.Standardize([]byte(strings.TrimRight(text, "\r\n") + "\n"))
+	if err != nil {
+		// The rest of an "invalid literal" quotes it, and it may be a key.
+		message, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), "literal: ")
+		if strings.HasSuffix(message, "invalid ") {
+			message += `value: text needs "quotes", and a backslash in it another before it`
+		}
+		return nil, errors.New(message)
 	}
-	if err != nil || file.Servers == nil {
+	if json.Unmarshal(data, &file) != nil || file.Servers == nil {
 		return nil, errors.New(`there is no "mcpServers" object at the top`)
 	}
 	var servers []acp.MCPServer

@@ -55,6 +55,7 @@ func TestEachClientsSpellingIsReadHoweverItWasSaved(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":       sample,
 		"Notepad":     "\ufeff" + strings.ReplaceAll(strings.TrimSpace(sample), "\n", "\r\n\r\n"),
+		"comments":    "/* mine */" + strings.Replace(sample, "8080]", "8080, // the port\n]", 1) + "// end",
 		"UTF-16":      string(wide),
 		"letter case": strings.NewReplacer("mcpServers", "MCPServers", `"url"`, `"URL"`).Replace(sample),
 	} {
@@ -68,8 +69,10 @@ func TestEachClientsSpellingIsReadHoweverItWasSaved(t *testing.T) {
 func TestErrorsNameTheLineOrTheServer(t *testing.T) {
 	server := func(text string) string { return `{"mcpServers": {"s": ` + text + `}}` }
 	for text, want := range map[string]string{
-		"":                        "line 1: unexpected end",
-		"{\n\n// comment\n}":      "line 3: invalid character '/'",
+		"":                        "unexpected EOF",
+		"{\n\n# comment\n}":       "line 3, column 1: invalid character '#'",
+		"{\n\"key\": s3cret}":     "line 2, column 8: invalid value",
+		`{"path": "C:\s3cret"}`:   "a backslash",
 		"{\n\"caf\xe9\": 1}":      "line 2: ",
 		`{"servers": {}}`:         `no "mcpServers" object`,
 		`{"mcpServers": []}`:      `no "mcpServers" object`,
