@@ -32,6 +32,7 @@ type Agent struct {
 	bulky   chan struct{} // a token for each large answer being built or written
 	skipped atomic.Int64  // pieces of the agent's output
 	dropped atomic.Int64  // calls of hooks
+	unwoken *Session      // has updates that its consumers have not been told of; the reader's own
 
 	// abandoned is set once we have stopped waiting for an answer. The agent
 	// may then be at work, or hold a session, that we know nothing of.
@@ -145,6 +146,7 @@ func (a *Agent) spawn(cmd Command) (err error) {
 func (a *Agent) attach(conn Conn) {
 	cfg := rpc.Config{
 		Update:       a.routeUpdate,
+		Pause:        a.wake,
 		Request:      a.routeRequest,
 		Notification: a.routeNotification,
 		Skipped:      a.logSkipped,

@@ -22,6 +22,7 @@ type hookQueue[T any] struct {
 	mu           sync.Mutex
 	items        queue[T]
 	pushed, seen int64
+	draining     bool
 	marks        []mark
 }
 
@@ -37,16 +38,35 @@ func (q *hookQueue[T]) init(limit int, hook func(T), panicked func(error)) {
 
 // push reports false if the queue is full.
 func (q *hookQueue[T]) push(item T, size int) bool {
+	defer q.start()
+	return q.add(item, size)
+}
+
+// add is push for a caller that goes on to call start.
+func (q *hookQueue[T]) add(item T, size int) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if !q.items.fits(size, q.limit) {
 		return false
 	}
 	q.items.push(item, size)
-	if q.pushed++; q.pushed == q.seen+1 {
-		go asHook(q.drain)
+	if q.pushed++; q.items.urgent(q.limit) {
+		q.startLocked()
 	}
 	return true
+}
+
+func (q *hookQueue[T]) start() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.startLocked()
+}
+
+func (q *hookQueue[T]) startLocked() {
+	if !q.draining && q.seen < q.pushed {
+		q.draining = true
+		go asHook(q.drain)
+	}
 }
 
 // drain runs while pushed is ahead of seen.
@@ -84,7 +104,7 @@ func (q *hookQueue[T]) advance() bool {
 	if q.seen < q.pushed {
 		return true
 	}
-	if cap(q.items.items) > 32 {
+	if q.draining = false; cap(q.items.items) > 32 {
 		q.items = queue[T]{}
 	}
 	return false

@@ -18,6 +18,10 @@ func (q *queue[T]) len() int { return len(q.items) - q.head }
 // not a second bound on a message.
 func (q *queue[T]) fits(size, limit int) bool { return q.len() == 0 || q.bytes+size <= limit }
 
+// urgent says that the consumer must be woken now: under a small limit, a run
+// of updates could overflow the queue before it had a chance.
+func (q *queue[T]) urgent(limit int) bool { return q.bytes > limit/256 }
+
 func (q *queue[T]) push(value T, size int) {
 	if len(q.items) == cap(q.items) && q.head > len(q.items)/2 {
 		n := copy(q.items, q.items[q.head:])

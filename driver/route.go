@@ -26,9 +26,27 @@ func (a *Agent) routeUpdate(n *acp.SessionNotification, size int) {
 	a.mu.Unlock()
 	switch {
 	case s != nil:
+		if s != a.unwoken {
+			a.wake()
+			a.unwoken = s
+		}
 		s.deliver(n, size)
 	case !held:
 		a.logSkipped("an update for a session that is not open", []byte(n.SessionID))
+	}
+}
+
+// wake tells a session's consumers of a run of updates. Waking a goroutine
+// costs more than decoding an update, so it is not done for each.
+func (a *Agent) wake() {
+	if s := a.unwoken; s != nil {
+		a.unwoken = nil
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.hook.start()
+		if s.turn != nil {
+			s.turn.arrived.Broadcast()
+		}
 	}
 }
 

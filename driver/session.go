@@ -90,7 +90,7 @@ func (s *Session) Err() error {
 // last time.
 func (s *Session) Done() <-chan struct{} { return s.done }
 
-// deliver takes one update from the reader.
+// deliver takes one update from the reader, which calls Agent.wake later.
 func (s *Session) deliver(n *acp.SessionNotification, size int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -100,7 +100,7 @@ func (s *Session) deliver(n *acp.SessionNotification, size int) {
 	t, own := s.turn, n.SessionID == s.id
 	s.touch()
 	s.absorb(n, own, size)
-	if s.cfg.OnUpdate != nil && !s.hook.push(Notification{n.Update, s, n.SessionID, t, s.replaying, n.Meta}, size) {
+	if s.cfg.OnUpdate != nil && !s.hook.add(Notification{n.Update, s, n.SessionID, t, s.replaying, n.Meta}, size) {
 		s.failLocked(s.overflow("OnUpdate"))
 	} else if t != nil && own && !t.enqueue(n.Update, size) {
 		s.failLocked(s.overflow("the turn's updates"))

@@ -218,7 +218,9 @@ func (t *Turn) enqueue(u acp.Update, size int) bool {
 	}
 	if !t.unwatched {
 		t.updates.push(u, size)
-		t.arrived.Signal()
+		if t.updates.urgent(t.session.agent.opts.MaxQueueBytes) {
+			t.arrived.Signal()
+		}
 	}
 	return true
 }

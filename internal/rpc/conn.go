@@ -21,6 +21,7 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/transport/stdio"
 )
 
 // A Transport carries whole messages.
@@ -35,6 +36,9 @@ type Config struct {
 	Update       func(n *acp.SessionNotification, size int)
 	Request      func(r *Request, params []byte)
 	Notification func(method string, params []byte)
+	// Pause ends a run of updates: it is called before a message of another
+	// kind, and before a read that may wait.
+	Pause func()
 	// Skipped is told of text that was not acted on.
 	Skipped func(why string, text []byte)
 	// Tap, if set, sees every frame in order, and what was skipped.
@@ -51,6 +55,7 @@ type Config struct {
 type Conn struct {
 	cfg       Config
 	transport Transport
+	stream    *stdio.Stream // the transport, if it is one
 	calls     *jsonrpc2.Conn
 	lastID    atomic.Uint64
 	out       outbox
@@ -68,7 +73,14 @@ type Conn struct {
 func New(t Transport, cfg Config) *Conn {
 	c := &Conn{cfg: cfg, transport: t, started: make(chan struct{}), drained: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
-	c.out.eager, _ = t.(eagerWriter)
+	// Not by interface: a type that embeds a Stream, to watch or change what it
+	// carries, would be bypassed.
+	switch t := t.(type) {
+	case *stdio.Stream:
+		c.stream = t
+	case *stdio.Process:
+		c.stream = t.Stream
+	}
 	c.calls = jsonrpc2.NewConn(context.Background(), stream{c}, nil,
 		jsonrpc2.OnRecv(c.answer), jsonrpc2.SetLogger(silent))
 	return c

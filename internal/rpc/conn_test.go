@@ -48,6 +48,7 @@ func bubble(t *testing.T, test func(*testing.T, *Conn, *peer)) {
 		c := New(p, Config{
 			Update:  func(*acp.SessionNotification, int) { p.updates++ },
 			Request: func(r *Request, params []byte) { r.Reply(string(params), nil) },
+			Pause:   func() {},
 			Skipped: func(string, []byte) {},
 			Explain: func(err error) error { return err },
 			Failed:  func(error) {},

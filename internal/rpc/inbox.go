@@ -34,6 +34,9 @@ func (c *Conn) nextResponse() (uint64, error) {
 		}
 		// Hold on to nothing of the last line while waiting.
 		in.message, in.update.Update, in.update.Meta = message{}, nil, nil
+		if c.stream == nil || !c.stream.Buffered() {
+			c.cfg.Pause()
+		}
 		line, err := c.transport.ReadMessage()
 		if in.line = (splitter{rest: line}); err == nil {
 			continue
@@ -56,6 +59,9 @@ func (c *Conn) skipNoise(text []byte) {
 // handle returns true for a response, which it leaves to jsonrpc2.
 func (c *Conn) handle(m *message) (uint64, bool) {
 	c.tapInbound(m.text)
+	if string(m.method) != acp.MethodSessionUpdate {
+		c.cfg.Pause()
+	}
 	if m.method == nil {
 		id, ok := m.callID()
 		if !ok {

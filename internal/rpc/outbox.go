@@ -16,10 +16,6 @@ const (
 	lastWords = time.Second
 )
 
-// An eagerWriter can take a message without waiting, which saves handing it to
-// another goroutine.
-type eagerWriter interface{ TryWriteMessage(msg []byte) bool }
-
 // attention says whether a frame's sender holds some bounded resource, such as
 // a call or a request's slot, for as long as the frame is queued.
 type attention bool
@@ -38,8 +34,6 @@ type frame struct {
 // An outbox keeps frames in the order of their sending. A goroutine exists
 // only while some are queued.
 type outbox struct {
-	eager eagerWriter
-
 	mu      sync.Mutex
 	queue   []*frame
 	last    *frame // the newest frame not yet written; nil when none is
@@ -54,7 +48,8 @@ func (c *Conn) send(data []byte, a attention) *frame {
 	if c.ctx.Err() != nil || o.charged > maxUnattended {
 		return nil
 	}
-	if o.last == nil && o.eager != nil && o.eager.TryWriteMessage(data) {
+	// Writing at once saves handing the frame to another goroutine.
+	if o.last == nil && c.stream != nil && c.stream.TryWriteMessage(data) {
 		c.tapOutbound(data)
 		return nil
 	}

@@ -74,6 +74,17 @@ func (r *lineReader) next() ([]byte, error) {
 	}
 }
 
+// buffered reports whether next will return without reading. It does not look
+// past a blank line.
+func (r *lineReader) buffered() bool {
+	i := bytes.IndexByte(r.buf[r.scanned:], '\n')
+	if i < 0 || r.skipping {
+		return false
+	}
+	r.scanned += i
+	return r.scanned-r.start > len("\r")
+}
+
 // fill makes room after the incomplete line and reads once.
 func (r *lineReader) fill() error {
 	partial := r.buf[r.start:]

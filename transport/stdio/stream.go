@@ -69,6 +69,10 @@ func newStream(r io.Reader, w io.WriteCloser, opts *Options) *Stream {
 // limit; a later call goes on with the line after it.
 func (s *Stream) ReadMessage() ([]byte, error) { return s.lines.next() }
 
+// Buffered reports whether ReadMessage is sure to return without waiting. It is
+// for the goroutine that reads, and leaves the last message valid.
+func (s *Stream) Buffered() bool { return s.lines.buffered() }
+
 // WriteMessage writes msg and a newline, and does not keep msg. It returns
 // when ctx ends, even if the peer has stopped reading. A line is never torn:
 // one that was begun is finished in the background, ahead of later ones.
