@@ -14,6 +14,8 @@ type inbox struct {
 	line    splitter
 	message message // the one being handled
 	update  acp.SessionNotification
+	stencil stencil
+	length  int    // of the line
 	stub    []byte // what jsonrpc2 is shown of a response
 }
 
@@ -38,7 +40,12 @@ func (c *Conn) nextResponse() (uint64, error) {
 			c.cfg.Pause()
 		}
 		line, err := c.transport.ReadMessage()
-		if in.line = (splitter{rest: line}); err == nil {
+		if err == nil && in.stencil.match(line, &in.update) {
+			c.tapInbound(line)
+			c.cfg.Update(&in.update, len(line))
+			continue
+		}
+		if in.line, in.length = (splitter{rest: line}), len(line); err == nil {
 			continue
 		}
 		if c.Err() == nil {
@@ -103,6 +110,9 @@ func (c *Conn) handleUpdate(m *message) {
 			c.cfg.Skipped("not an update: "+err.Error(), m.text)
 			return
 		}
+	}
+	if len(m.text) == c.in.length && m.id == nil {
+		c.in.stencil.missed(m.text, &c.in.update)
 	}
 	c.cfg.Update(&c.in.update, len(m.text))
 }
