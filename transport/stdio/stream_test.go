@@ -197,3 +197,20 @@ func TestTailKeepsTheEndFromAWholeWord(t *testing.T) {
 		t.Errorf("the copy has %d bytes", copied.Len())
 	}
 }
+
+func TestBufferedIsTrueOnlyWhenNoReadFollows(t *testing.T) {
+	for input, want := range map[string]bool{
+		"first\nsecond\n": true, "first\r\nsecond\r\n": true,
+		"first\n": false, "first\nsec": false, "first\n\n": false, "first\n\r\n": false, "first\n\n\nsec": false,
+	} {
+		src, reads := strings.NewReader(input), 0
+		s := newStream(readerFunc(func(p []byte) (int, error) { reads++; return src.Read(p) }), nil, nil)
+		first, _ := s.ReadMessage()
+		if got := s.Buffered(); got != want || string(first) != "first" {
+			t.Errorf("%q: Buffered is %v and the line %q, want %v", input, got, first, want)
+		}
+		if second, _ := s.ReadMessage(); want && (reads != 1 || string(second) != "second") {
+			t.Errorf("%q: then came %q, after %d reads", input, second, reads)
+		}
+	}
+}
