@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strconv"
 	"sync/atomic"
 
@@ -111,8 +112,26 @@ func (s stream) ReadObject(v any) error {
 	if err != nil {
 		return err
 	}
-	s.c.in.stub = append(strconv.AppendUint(append(s.c.in.stub[:0], `{"id":`...), id, 10), `,"result":0}`...)
-	return v.(json.Unmarshaler).UnmarshalJSON(s.c.in.stub)
+	return s.c.in.stub.show(id, v)
+}
+
+// A stub is the response that jsonrpc2 is shown. It can only be made by
+// decoding, which takes jsonrpc2 several passes of encoding/json, so the first is
+// kept and given each later id.
+type stub struct {
+	message  reflect.Value      // of a type that jsonrpc2 does not export
+	response *jsonrpc2.Response // in message
+}
+
+func (s *stub) show(id uint64, v any) error {
+	message := reflect.ValueOf(v).Elem()
+	if s.response == nil {
+		s.message = message
+		return v.(json.Unmarshaler).UnmarshalJSON(fmt.Appendf(nil, `{"id":%d,"result":null}`, id))
+	}
+	s.response.ID.Num = id
+	message.Set(s.message)
+	return nil
 }
 
 // WriteObject writes nothing: Go sends the request itself, because jsonrpc2
@@ -122,7 +141,8 @@ func (stream) WriteObject(any) error { return nil }
 func (stream) Close() error { return nil }
 
 // answer is jsonrpc2's report of which request, if any, the response is for.
-func (c *Conn) answer(req *jsonrpc2.Request, _ *jsonrpc2.Response) {
+func (c *Conn) answer(req *jsonrpc2.Request, shown *jsonrpc2.Response) {
+	c.in.stub.response = shown
 	m := &c.in.message
 	if req == nil {
 		c.cfg.Logger.Debug("dropped an answer that nobody waits for", "id", string(m.id))
