@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"weak"
 )
 
 // A hookQueue calls one of the caller's hooks with each item, in order, off
@@ -21,6 +22,7 @@ type hookQueue[T any] struct {
 
 	mu           sync.Mutex
 	items        queue[T]
+	spare        weak.Pointer[queue[T]] // grown by a burst; an idle queue does not keep it alive
 	pushed, seen int64
 	draining     bool
 	marks        []mark
@@ -48,6 +50,11 @@ func (q *hookQueue[T]) add(item T, size int) bool {
 	defer q.mu.Unlock()
 	if !q.items.fits(size, q.limit) {
 		return false
+	}
+	if q.items.items == nil {
+		if spare := q.spare.Value(); spare != nil {
+			q.items = *spare
+		}
 	}
 	q.items.push(item, size)
 	if q.pushed++; q.items.urgent(q.limit) {
@@ -105,7 +112,7 @@ func (q *hookQueue[T]) advance() bool {
 		return true
 	}
 	if q.draining = false; cap(q.items.items) > 32 {
-		q.items = queue[T]{}
+		q.items, q.spare = queue[T]{}, weak.Make(new(q.items))
 	}
 	return false
 }

@@ -13,7 +13,7 @@ import (
 var ErrMessageTooLarge = errors.New("message too large")
 
 const (
-	idleSize  = 4 << 10
+	idleSize  = 2 << 10
 	blockSize = 64 << 10 // one Linux pipe
 )
 
