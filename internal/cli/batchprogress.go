@@ -111,7 +111,7 @@ func (p *batchProgress) finish(out string) {
 	}{
 		{p.failed(), "failed"},
 		{p.counts[batch.StatusCancelled], "cancelled"},
-		{p.pending - p.ended, "not run"},
+		{p.pending - p.ended, "left undone"},
 		{p.skipped, "skipped as already ok"},
 	} {
 		if part.n > 0 {
