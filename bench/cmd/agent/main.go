@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -27,7 +28,7 @@ func main() {
 		signal.Ignore(syscall.SIGTERM)
 	}
 	a := agent{in: bufio.NewReaderSize(os.Stdin, 64<<10)}
-	if err := a.serve(); err != io.EOF {
+	if err := a.serve(); !errors.Is(err, io.EOF) {
 		log.Fatal(err)
 	}
 	if *linger {
