@@ -17,10 +17,12 @@ type linuxChild struct {
 	id   identity
 	fd   int      // the pidfd, or -1
 	file *os.File // owns fd
+
+	groupFlag int // tests put in one that the kernel does not know
 }
 
 func (k linuxKernel) spawn(l launch) (child, error) {
-	c := &linuxChild{fd: -1}
+	c := &linuxChild{fd: -1, groupFlag: unix.PIDFD_SIGNAL_PROCESS_GROUP}
 	if l.attr.PidFD = nil; k.pidfds() {
 		l.attr.PidFD = &c.fd
 	}
@@ -56,18 +58,25 @@ func (c *linuxChild) waitid(options int) (info unix.Siginfo, err error) {
 	return info, err
 }
 
+// The values of si_code for a child that has ended.
+const cldExited, cldKilled, cldDumped = 1, 2, 3
+
+// isExit reports whether waitid told of an exit. Whatever its options, it also
+// tells of each stop of a child that has made us its tracer (PTRACE_TRACEME).
+func isExit(info *unix.Siginfo) bool {
+	return info.Signo != 0 && (info.Code == cldExited || info.Code == cldKilled || info.Code == cldDumped)
+}
+
 func (c *linuxChild) awaitExit() {
 	if c.file == nil {
-		_, _ = c.waitid(0) // an error, too, means that it has exited
-		return
-	}
-	if conn, err := c.file.SyscallConn(); err == nil {
+		_, _ = c.waitid(0)
+	} else if conn, err := c.file.SyscallConn(); err == nil {
 		_ = conn.Read(func(fd uintptr) bool { return pidfdExited(int(fd)) })
 	}
-	// This loops only if the poller refused the pidfd, or while a debugger
-	// keeps the exit from us.
+	// This loops only if the poller refused the pidfd, or while the child is
+	// traced. An error, too, means that it has exited.
 	for {
-		if info, err := c.waitid(unix.WNOHANG); err != nil || info.Signo != 0 {
+		if info, err := c.waitid(unix.WNOHANG); err != nil || isExit(&info) {
 			return
 		}
 		time.Sleep(lastPoll)
@@ -79,10 +88,9 @@ func (c *linuxChild) peek() (ExitStatus, bool, error) {
 	if err != nil {
 		return c.stolenStatus(), false, err
 	}
-	if info.Signo == 0 {
+	if !isExit(&info) {
 		return unknownExit, false, nil
 	}
-	const cldExited = 1
 	_, status := childFields(&info)
 	if info.Code == cldExited {
 		return ExitStatus{Code: status}, true, nil
@@ -130,7 +138,7 @@ func (c *linuxChild) wait4() (ExitStatus, bool, error) { return wait4(c.id.PID) 
 
 func (c *linuxChild) signalGroup(s sig) error {
 	if c.fd >= 0 {
-		err := unix.PidfdSendSignal(c.fd, s.number(), nil, unix.PIDFD_SIGNAL_PROCESS_GROUP)
+		err := unix.PidfdSendSignal(c.fd, s.number(), nil, c.groupFlag)
 		if !errors.Is(err, unix.EINVAL) { // the flag came with Linux 6.9
 			return err
 		}

@@ -3,6 +3,7 @@ package teardown
 import (
 	"errors"
 	"fmt"
+	"os"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -136,6 +137,53 @@ func TestLeaderThatCannotBeEndedIsReportedAndReapedLater(t *testing.T) {
 			eventually(t, "the reap", func() bool { return stateOf(s.PID()) == "" })
 		})
 	}
+}
+
+// before69 is a kernel that refuses to signal a group through a pidfd.
+type before69 struct{ kernel }
+
+func (k before69) spawn(l launch) (child, error) {
+	c, err := k.kernel.spawn(l)
+	if c, ok := c.(*linuxChild); ok {
+		c.groupFlag = 1 << 30
+	}
+	return c, err
+}
+
+func TestGroupIsSignalledByNumberBeforeLinux69(t *testing.T) {
+	// With the sweep off, only the group's signal can end the child.
+	s := startOn(t, newSystem(before69{nativeKernel()}), sh(inGroup+linger), Options{KeepSurvivors: true})
+	s.ready(2)
+	equal(t, byTerm, s.stop().Exit)
+	equal(t, Signal{PID: s.PID(), Name: "SIGTERM", Group: true}, s.sent()[0])
+}
+
+func TestSweepOutlastsAShortageOfDescriptors(t *testing.T) {
+	var tries atomic.Int64
+	sys := inspector{onOpen: func(int) error {
+		if tries.Add(1) <= 2*searchTries {
+			return syscall.EMFILE
+		}
+		return nil
+	}}.system()
+	s := startOn(t, sys, sh(daemon+linger), Options{})
+	daemon := s.ready(2)
+	equal(t, daemon, pidsOf(s.stop().Swept))
+}
+
+func init() {
+	helpers["blinded"] = func() {
+		h, err := linuxKernel{pidfds: func() bool { return false }}.open(os.Getpid())
+		if err != nil {
+			panic(err)
+		}
+		_ = unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{})
+		fmt.Println(h.gone(), errors.Is(h.signal(sigKill), syscall.EMFILE))
+	}
+}
+
+func TestProcessThatCannotBeReadIsNeitherGoneNorSignalled(t *testing.T) {
+	equal(t, "false true", startOn(t, native, helperCommand("blinded"), Options{}).line())
 }
 
 // elusive is a container that is never empty and never shows a member.

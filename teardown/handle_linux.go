@@ -13,7 +13,7 @@ func havePidfds() bool {
 	fd, err := unix.PidfdOpen(os.Getpid(), 0)
 	if err != nil {
 		// A shortage says nothing about the kernel, and will pass.
-		return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM)
+		return isShortage(err)
 	}
 	defer unix.Close(fd)
 	err = unix.Waitid(unix.P_PIDFD, fd, nil, unix.WEXITED|unix.WNOHANG, nil)
@@ -32,6 +32,9 @@ type linuxHandle struct {
 }
 
 func (k linuxKernel) open(pid int) (handle, error) {
+	if err := checkProc(); err != nil { // the start time would be another process's
+		return nil, err
+	}
 	h := &linuxHandle{kernel: k, id: identity{PID: pid}, fd: -1}
 	if k.pidfds() {
 		fd, err := unix.PidfdOpen(pid, 0)
@@ -78,9 +81,9 @@ func (h *linuxHandle) identity() identity { return h.id }
 func (h *linuxHandle) signal(s sig) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch {
-	case h.exited():
-		return unix.ESRCH
+	switch err := h.check(); {
+	case err != nil:
+		return err
 	case h.fd >= 0:
 		return unix.PidfdSendSignal(h.fd, s.number(), nil, 0)
 	}
@@ -90,18 +93,23 @@ func (h *linuxHandle) signal(s sig) error {
 func (h *linuxHandle) gone() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.exited()
+	return errors.Is(h.check(), unix.ESRCH)
 }
 
-func (h *linuxHandle) exited() bool {
-	switch {
-	case h.closed:
-		return true
-	case h.fd >= 0:
-		return pidfdExited(h.fd)
+// check returns nil if the process is known to run, and ESRCH if it is known
+// to have exited.
+func (h *linuxHandle) check() error {
+	if h.closed || h.fd >= 0 && pidfdExited(h.fd) {
+		return unix.ESRCH
+	}
+	if h.fd >= 0 {
+		return nil
 	}
 	info, err := h.kernel.inspect(h.id.PID)
-	return err != nil || info.dead || info.start != h.id.Start
+	if err == nil && (info.dead || info.start != h.id.Start) {
+		return unix.ESRCH
+	}
+	return err
 }
 
 func (h *linuxHandle) close() {

@@ -8,6 +8,8 @@ import (
 // becomeKeeper gives no container: macOS has no subreapers, so its keeper scans.
 func becomeKeeper() (func(*guard) container, error) { return nil, nil }
 
+func keeperAttr() *syscall.SysProcAttr { return new(syscall.SysProcAttr) }
+
 // gainedPrivileges reports whether this program has rights that its caller lacks.
 func gainedPrivileges() bool { return os.Geteuid() != os.Getuid() || os.Getegid() != os.Getgid() }
 

@@ -23,6 +23,7 @@ type kept struct {
 	socket  *os.File
 	events  *json.Decoder
 	hurried chan struct{}
+	herald  herald
 
 	mu       sync.Mutex
 	watchdog *time.Timer
@@ -55,9 +56,14 @@ func (s *system) startKept(l launch, m marker, hangup func(), opts Options) (*Pr
 		if _, refused := errors.AsType[*keeperError](err); refused {
 			return nil, err
 		}
-		// It may have got as far as starting the leader.
+		// It may have got as far as starting the leader, which only a sweep finds.
 		close(k.hurried)
-		report := k.takeOver(k.keeper.id.Start, nil)
+		k.opts.KeepSurvivors = false
+		t := k.takeOver(k.keeper.id.Start, nil)
+		report := t.end(k.hurried)
+		if t.clean(report) {
+			removeReceipt(opts.StateDir, m)
+		}
 		return nil, errors.Join(fmt.Errorf("keeper %q did not answer; its main must call teardown.KeeperMain first: %w", path, err), report.err())
 	}
 
@@ -105,7 +111,7 @@ func (k *kept) spawn(path string, l launch) error {
 		// outer trees and not the leader's, so that only outer sweeps end it.
 		env:   append([]string{keeperEnv + "=1", "GOMAXPROCS=1"}, os.Environ()...),
 		files: []*os.File{nil, nil, nil, theirs, l.files[0], l.files[1], l.files[2], extra},
-		attr:  new(syscall.SysProcAttr),
+		attr:  keeperAttr(),
 	})
 	if err != nil {
 		ours.Close()
@@ -162,6 +168,8 @@ func (k *kept) order(o keeperOrder, waits ...time.Duration) {
 		return
 	}
 	_ = json.NewEncoder(k.socket).Encode(o) // follow notices a dead keeper
+	// Killing a keeper that is only stopped would lose the orphans that it holds.
+	k.keeper.wake()
 	deadline := time.Now().Add(k.sys.patience)
 	for _, wait := range waits {
 		deadline = deadline.Add(wait)
@@ -200,7 +208,7 @@ func (k *kept) follow(p *Process, leader identity, early []keeperEvent) {
 			if e.Signal.Group {
 				groupSignals++
 			}
-			k.opts.announce(*e.Signal)
+			k.herald.announce(&k.opts, *e.Signal)
 		case e.Exited != nil && !isClosed(p.exited):
 			p.setExited(*e.Exited)
 		}
@@ -210,15 +218,26 @@ func (k *kept) follow(p *Process, leader identity, early []keeperEvent) {
 	}
 	k.dismiss()
 	if report != nil {
+		k.herald.wait()
 		k.opts.warnRemaining(*report)
 		p.finish(*report)
 		return
 	}
 
-	k.opts.Logger.Warn("the keeper died; the host ends the tree", "pid", leader.PID, "keeper", k.keeper.id.PID)
 	stopWatching := k.watchOrphan(p, leader)
-	r := k.takeOver(leader.Start, k.sys.reopen(leader))
+	_, h, err := k.sys.find(leader)
+	t := k.takeOver(leader.Start, h)
+	r := t.end(k.hurried)
 	stopWatching()
+	k.opts.Logger.Warn("the keeper died; the host took over", "pid", leader.PID, "keeper", k.keeper.id.PID)
+	if err != nil && !isClosed(p.exited) {
+		lost := Survivor{PID: leader.PID, Problem: err.Error()}
+		k.opts.warnRemaining(Report{Remaining: []Survivor{lost}})
+		r.EndedBy, r.Evidence, r.Remaining = "", EvidenceNone, append(r.Remaining, lost)
+	}
+	if t.clean(r) {
+		removeReceipt(k.opts.StateDir, k.marker)
+	}
 	r.GroupSignals = groupSignals
 	p.finish(r)
 }
@@ -246,15 +265,11 @@ func (k *kept) dismiss() {
 	}
 }
 
-// takeOver runs the ladder in place of a dead keeper.
-func (k *kept) takeOver(since uint64, leader handle) Report {
+// takeOver returns the tree, for the host to end in place of a dead keeper.
+func (k *kept) takeOver(since uint64, leader handle) *tree {
 	t := k.sys.orphanTree(k.marker, since, leader, k.opts)
-	t.hangup = k.hangup
-	report := t.end(k.hurried)
-	if t.clean(report) {
-		removeReceipt(k.opts.StateDir, k.marker)
-	}
-	return report
+	t.hangup, t.herald = k.hangup, k.herald
+	return t
 }
 
 // watchOrphan closes p.exited once a leader that lost its keeper has exited.
@@ -263,21 +278,18 @@ func (k *kept) watchOrphan(p *Process, leader identity) (stop func()) {
 	quit, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
-		if h := k.sys.reopen(leader); h != nil {
-			defer h.close()
-			for last := false; !h.gone(); {
-				if last {
-					return
-				}
-				select {
-				case <-quit:
-					last = true
-				case <-time.After(lastPoll):
-				}
+		for last := false; !isClosed(p.exited); {
+			if now, err := k.sys.lookFor(leader); err == nil && now != present {
+				p.setExited(unknownExit)
 			}
-		}
-		if !isClosed(p.exited) {
-			p.setExited(unknownExit)
+			if last {
+				return
+			}
+			select {
+			case <-quit:
+				last = true
+			case <-time.After(lastPoll):
+			}
 		}
 	}()
 	return func() {

@@ -28,6 +28,10 @@ func becomeKeeper() (func(*guard) container, error) {
 	}, nil
 }
 
+// keeperAttr has the host's death wake a keeper that is stopped. The signal
+// follows the spawning thread and may come early, which for CONT is harmless.
+func keeperAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGCONT} }
+
 // gainedPrivileges reports whether this program has rights that its caller lacks.
 func gainedPrivileges() bool {
 	const atSecure = 23

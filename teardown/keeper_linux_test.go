@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"syscall"
 	"testing"
@@ -156,18 +155,72 @@ func TestHostCleansUpWhenTheKeeperDies(t *testing.T) {
 	equal(t, true, isClosed(s.Exited()))
 	contains(t, s.logged(), "the keeper died")
 	wantNoChild(t)
-	receipts, _ := filepath.Glob(filepath.Join(state, "*.json"))
-	equal(t, nil, receipts)
+	equal(t, nil, receiptsIn(state))
 }
 
 func TestHostTakesOverFromAFrozenKeeper(t *testing.T) {
-	sys := newSystem(nativeKernel())
+	sys := faults{leader: always(errSwallow)}.system() // CONT does not wake it
 	s := startOn(t, sys, sh(daemon+linger), Options{Keeper: true, TermGrace: 10 * brief, KillWait: 10 * brief})
 	s.ready(2)
 	sys.patience = 20 * brief
 	signalKeeper(s, unix.SIGSTOP)
 	s.stop()
 	contains(t, s.logged(), "the keeper died")
+}
+
+func TestStopWakesAStoppedKeeper(t *testing.T) {
+	s := startShell(t, scrubbedDaemon+linger, Options{Keeper: true, TermGrace: brief})
+	s.ready(2)
+	signalKeeper(s, unix.SIGSTOP)
+	equal(t, EvidenceKeeper, s.stop().Evidence)
+}
+
+func TestHostsDeathWakesAStoppedKeeper(t *testing.T) {
+	host, s := startHost(t, "keeper", false)
+	children, err := childrenOf(host.Process.Pid)
+	if err != nil || len(children) != 1 {
+		t.Fatalf("the host's children: %v, %v", children, err)
+	}
+	keeper, err := unix.PidfdOpen(children[0], 0)
+	if err != nil {
+		t.Skipf("this kernel has no pidfds: %v", err)
+	}
+	defer unix.Close(keeper)
+	defer func() { _ = unix.PidfdSendSignal(keeper, unix.SIGCONT, nil, 0) }()
+	if err := errors.Join(unix.PidfdSendSignal(keeper, unix.SIGSTOP, nil, 0), host.Process.Kill()); err != nil {
+		t.Fatal(err)
+	}
+	s.wantEmpty()
+}
+
+func TestLeaderThatTheHostCannotTakeOverIsReported(t *testing.T) {
+	state := t.TempDir()
+	sys := inspector{onOpen: func(int) error { return syscall.EIO }}.system()
+	s := startOn(t, sys, sh(`exec env -i sh -c '`+linger+`'`), Options{Keeper: true, StateDir: state})
+	s.ready(1)
+	signalKeeper(s, unix.SIGKILL)
+	report, err := s.Stop(t.Context())
+	if !errors.Is(err, ErrStillRunning) {
+		t.Errorf("got %v, want ErrStillRunning", err)
+	}
+	equal(t, []int{s.PID()}, pidsOf(report.Remaining))
+	equal(t, false, isClosed(s.Exited()))
+	equal(t, 1, len(receiptsIn(state)))
+	s.wantLingering()
+}
+
+func TestKeeperThatDiesInTheStartLeavesNoLeader(t *testing.T) {
+	// It starts a marked leader on the host's files, and exits without a word.
+	const dies = `#!/bin/sh
+marker=$(head -n 1 <&3 | sed 's/.*"Marker":"\([^"]*\)".*/\1/')
+: "$(` + markerEnv + `=$marker setsid sh -c 'exec cat <&6 >&5' 3>&- &)"`
+	s := &shell{t: t}
+	cmd := sh("true")
+	cmd.Stdout, cmd.Stderr = s.connect()
+	_, err := Start(cmd, &Options{KeeperPath: writeProgram(t, dies, 0o755), KeepSurvivors: true})
+	contains(t, fmt.Sprint(err), "did not answer")
+	cmd.Stdout.Close()
+	s.wantEmpty()
 }
 
 func TestKeeperRunsTheLadderOnTerm(t *testing.T) {

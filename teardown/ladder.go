@@ -37,8 +37,9 @@ type tree struct {
 	members   map[int]*member // by PID; each alive when last asked
 	leaderErr error           // why the last signal missed the leader
 	searchErr error           // why the last search failed
-	failures  int             // searches that failed in a row
+	failures  int             // searches in a row that failed and found nothing
 	futile    bool            // the platform has no TERM
+	herald    herald
 	report    Report
 }
 
@@ -46,7 +47,6 @@ type tree struct {
 type member struct {
 	handle
 	name  string
-	group int   // its process group when it was found
 	got   sig   // the last of TERM and KILL that reached it
 	alone bool  // it was signalled by itself
 	err   error // why the last signal missed it
@@ -94,6 +94,8 @@ func (t *tree) end(hurried <-chan struct{}) Report {
 			t.listRemaining()
 		}
 	}
+	t.herald.wait()
+	t.opts.warnRemaining(t.report)
 	if t.searchErr != nil {
 		t.opts.Logger.Warn("could not search for survivors", "pid", t.pid(), "error", t.searchErr)
 	}
@@ -219,20 +221,21 @@ func (t *tree) signalGroup(s sig) {
 	if sent.Group {
 		t.report.GroupSignals++
 	}
-	if s == sigTerm {
-		// Many programs take a second TERM as an order to skip their cleanup.
-		for _, m := range t.members {
-			if sent.Group && m.group == sent.PID {
-				m.got = s
-			}
-		}
-		defer t.signalGroup(sigCont)
+	t.herald.announce(&t.opts, *sent)
+	if s != sigTerm {
+		return
 	}
-	t.opts.announce(*sent)
+	// Many programs take a second TERM as an order to skip their cleanup. The
+	// group is read now, since a member may have left it after it was found.
+	for pid, m := range t.members {
+		if info, err := t.sys.inspect(pid); err == nil && sent.Group && info.group == sent.PID {
+			m.got = s
+		}
+	}
+	t.signalGroup(sigCont)
 }
 
-// signalMembers sends s to each member that has not had it. It announces only
-// afterwards, since a member may be forking.
+// signalMembers sends s to each member that has not had it.
 func (t *tree) signalMembers(s sig) {
 	var sent []Signal
 	for pid, m := range t.members {
@@ -252,9 +255,7 @@ func (t *tree) signalMembers(s sig) {
 			m.err = err // tried again at the next poll
 		}
 	}
-	for _, s := range sent {
-		t.opts.announce(s)
-	}
+	t.herald.announce(&t.opts, sent...)
 }
 
 func (t *tree) dropGone() {
@@ -303,7 +304,8 @@ func (t *tree) search() (empty bool) {
 	switch {
 	case errors.Is(t.searchErr, errScanStuck):
 		t.failures = searchTries
-	case t.searchErr != nil:
+	case isShortage(t.searchErr): // it may pass, so the step's own wait bounds the tries
+	case t.searchErr != nil && len(found) == 0:
 		t.failures++
 	default:
 		t.failures = 0
@@ -313,6 +315,11 @@ func (t *tree) search() (empty bool) {
 	}
 	t.report.Evidence = evidence
 	return true
+}
+
+// isShortage reports whether err is a lack of descriptors or memory.
+func isShortage(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
 }
 
 // listRemaining takes a last look, reports what KILL did not end, and lets go
@@ -345,7 +352,6 @@ func (t *tree) listRemaining() {
 	if len(t.report.Remaining) == 0 && t.searchErr == nil { // the container is not empty
 		t.report.Remaining = []Survivor{{Problem: "they fork and exit faster than they can be signalled"}}
 	}
-	t.opts.warnRemaining(t.report)
 }
 
 func (o *Options) warnRemaining(r Report) {

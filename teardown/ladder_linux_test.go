@@ -45,6 +45,50 @@ func TestBlockedHangupHoldsNothingUp(t *testing.T) {
 	})
 }
 
+func TestBlockedHookHoldsNoSignalUp(t *testing.T) {
+	inBothModes(t, func(t *testing.T, opts Options) {
+		// Their signals are more than a keeper's socket holds.
+		const n = 200
+		unblock := make(chan struct{})
+		opts.TermGrace, opts.KillWait = brief, timeout
+		opts.OnSignal = func(Signal) { <-unblock }
+		s := startShell(t, fmt.Sprintf(`trap "" TERM; for _ in $(seq %d); do setsid cat <&2 & done; `, n)+linger, opts)
+		func() {
+			defer close(unblock)
+			s.ready(1)
+			s.begin()
+			s.wantEmpty()
+			await(t, "Exited", s.Exited())
+			equal(t, false, isClosed(s.Done()))
+		}()
+		report := s.stop()
+		equal(t, evidenceOf(opts), report.Evidence)
+		equal(t, []Signal{{s.PID(), "SIGTERM", true}, {s.PID(), "SIGCONT", true}}, s.sent()[:2])
+	})
+}
+
+func TestChildThatLeavesTheGroupOnHangupGetsTerm(t *testing.T) {
+	const leaves = `exec 3<&0; sh -c 'echo $$; read _ <&3; exec setsid cat <&2' & `
+	s := startShell(t, leaves+linger, Options{ExitGrace: 10 * brief})
+	s.ready(2)
+	s.stop() // the grace never ends, so only TERM can have done it
+}
+
+// A parent hears of a traced child's stops through the calls that tell of exits.
+func TestLeaderStoppedUnderTraceIsNotTakenForDead(t *testing.T) {
+	inBothModes(t, func(t *testing.T, opts Options) {
+		opts.TermGrace = brief
+		cmd := sh(linger)
+		cmd.SysProcAttr = func(attr *syscall.SysProcAttr) { attr.Ptrace = true }
+		s := startOn(t, native, cmd, opts)
+		eventually(t, "the stop", func() bool { return stateOf(s.PID()) == "t" })
+		s.begin()
+		await(t, "Done", s.Done())
+		equal(t, Report{PID: s.PID(), Exit: byKill, EndedBy: StepKill, GroupSignals: 3, Evidence: evidenceOf(opts)}, s.stop())
+		wantNoChild(t)
+	})
+}
+
 func TestGroupGetsTermOnce(t *testing.T) {
 	inBothModes(t, func(t *testing.T, opts Options) {
 		// The stubborn child outlives the leader, and so meets the sweep too.

@@ -41,7 +41,8 @@ type Options struct {
 
 	// OnSignal is told of each signal after it was sent, by a keeper too. For
 	// one Process the calls come one at a time, in order, under no lock, and
-	// before Done closes. Teardown waits for it, so it must not wait for Stop.
+	// before Done closes, so it must not wait for Stop. A slow OnSignal or Logger
+	// delays Done, and no signal.
 	OnSignal func(Signal)
 }
 
@@ -64,14 +65,4 @@ func (o *Options) withDefaults() Options {
 		c.Logger = slog.New(slog.DiscardHandler)
 	}
 	return c
-}
-
-// announce passes on a signal that was sent.
-func (o *Options) announce(s Signal) {
-	if s.Name == string(sigKill) {
-		o.Logger.Warn("process did not exit; sent KILL", "pid", s.PID, "group", s.Group)
-	}
-	if o.OnSignal != nil {
-		o.OnSignal(s)
-	}
 }

@@ -153,7 +153,8 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 // same report, and only the first starts anything.
 //
 // When the ctx of any call ends, the remaining waits are skipped and KILL
-// comes at once. Stop still sweeps, and returns after KillWait at most.
+// comes at once. Stop still sweeps, which takes up to KillWait. A scan or a
+// keeper that hangs adds a bounded wait.
 //
 // The error is non-nil only if something could not be ended, and then matches
 // [ErrStillRunning]. Neither an ended ctx nor an exit status is an error.

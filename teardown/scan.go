@@ -2,6 +2,7 @@ package teardown
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -73,6 +74,31 @@ func (s *system) serveScans() {
 			close(r.done)
 		}
 	}
+}
+
+// markersSoon is markers with a bound. Reading an environment blocks while its
+// process is stuck in the kernel, say on a dead NFS mount, and one such stranger
+// must not stop every sweep of the host. Its read is left waiting, and no second
+// one is begun.
+func (s *system) markersSoon(pid int) ([]marker, error) {
+	if _, waiting := s.reading.LoadOrStore(pid, true); !waiting {
+		var markers []marker
+		done := make(chan error, 1)
+		go func() {
+			var err error
+			markers, err = s.markers(pid)
+			s.reading.Delete(pid)
+			done <- err
+		}()
+		limit := time.NewTimer(s.patience / 2)
+		defer limit.Stop()
+		select {
+		case err := <-done:
+			return markers, err
+		case <-limit.C:
+		}
+	}
+	return nil, fmt.Errorf("reading the environment of process %d hangs", pid)
 }
 
 // anchor is a process of a tree. Its children are in that tree, and so is the
@@ -195,7 +221,7 @@ func (p *pass) ownerOf(pid int, info procInfo) *request {
 	if p.isLeader(info.session) {
 		return nil // it is in a tree of ours that is not being stopped
 	}
-	markers, err := p.markers(pid)
+	markers, err := p.markersSoon(pid)
 	p.note(err)
 	for _, m := range slices.Backward(markers) {
 		if r := p.byMarker[m]; r != nil {
@@ -236,7 +262,7 @@ func (p *pass) claim(pid int) {
 		h.close()
 		return
 	}
-	owner.found = append(owner.found, &member{handle: h, name: info.name, group: info.group})
+	owner.found = append(owner.found, &member{handle: h, name: info.name})
 	p.anchor(pid, owner, h)
 }
 

@@ -98,7 +98,7 @@ func wait4(pid int) (status ExitStatus, reaped bool, err error) {
 		got, err = unix.Wait4(pid, &ws, unix.WNOHANG, nil)
 		return err
 	})
-	if err != nil || got == 0 {
+	if err != nil || got == 0 || !ws.Exited() && !ws.Signaled() { // the last is a traced child's stop
 		return unknownExit, false, err
 	}
 	return exitStatus(ws), true, nil

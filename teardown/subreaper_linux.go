@@ -33,9 +33,12 @@ func (r *subreaper) reap() (childless bool) {
 		if err != nil || info.Signo == 0 {
 			return errors.Is(err, unix.ECHILD)
 		}
-		if pid, _ := childFields(&info); pid == r.leader.id.PID && r.leader.holdsPID() {
+		switch pid, _ := childFields(&info); {
+		case !isExit(&info): // a stop, which would be reported again and again
+			_ = unix.Waitid(unix.P_PID, pid, &info, unix.WSTOPPED|unix.WNOHANG, nil)
+		case pid == r.leader.id.PID && r.leader.holdsPID():
 			r.leader.reap()
-		} else {
+		default:
 			// Only the leader can have been reaped since, and we have no
 			// child that another goroutine waits for.
 			_, _, _ = wait4(pid)
@@ -94,7 +97,7 @@ func (w *walk) below(parent int, h handle) {
 			w.below(pid, child)
 		}
 		if ours && !w.known(pid) && !child.identity().same(w.leader.id) {
-			w.found = append(w.found, &member{handle: child, name: info.name, group: info.group})
+			w.found = append(w.found, &member{handle: child, name: info.name})
 		} else {
 			child.close()
 		}

@@ -239,6 +239,8 @@ func TestProcOfAnotherNamespaceIsRefused(t *testing.T) {
 	equal(t, byTerm, report.Exit)
 	equal(t, EvidenceNone, report.Evidence)
 	contains(t, s.logged(), "another PID namespace")
+	_, err := native.open(os.Getpid())
+	contains(t, fmt.Sprint(err), "another PID namespace")
 }
 
 func TestTeardownWorksWithoutPidfds(t *testing.T) {
@@ -345,4 +347,27 @@ func TestStuckScanDoesNotHangStop(t *testing.T) {
 	s.ready(1)
 	equal(t, EvidenceNone, s.stop().Evidence)
 	contains(t, s.logged(), errScanStuck.Error())
+}
+
+func TestStrangerThatIsStuckDoesNotStopTheSweep(t *testing.T) {
+	var stuck, reads atomic.Int64
+	sys := inspector{onMarkers: func(pid int) error {
+		if int64(pid) == stuck.Load() {
+			reads.Add(1)
+			<-t.Context().Done()
+		}
+		return nil
+	}}.system()
+	sys.patience = 4 * time.Second
+	trees := []*shell{startOn(t, sys, sh(daemon+linger), Options{}), startOn(t, sys, sh(daemon+linger), Options{})}
+	stranger := startShell(t, linger, Options{})
+	stuck.Store(int64(stranger.PID()))
+	for _, s := range trees {
+		daemon := s.ready(2)
+		report := s.stop()
+		equal(t, daemon, pidsOf(report.Swept))
+		equal(t, EvidenceNone, report.Evidence)
+		contains(t, s.logged(), fmt.Sprint("process ", stranger.PID(), " hangs"))
+	}
+	equal(t, 1, reads.Load())
 }

@@ -15,6 +15,7 @@ type system struct {
 	patience time.Duration
 
 	ladders atomic.Int64 // how many are under way
+	reading sync.Map     // the PIDs whose environments are being read
 
 	mu       sync.Mutex
 	leaders  map[int]*guard // our children, by PID
@@ -52,17 +53,4 @@ func (s *system) isLeader(pid int) bool {
 	g := s.leaders[pid]
 	s.mu.Unlock()
 	return g != nil && g.holdsPID()
-}
-
-// reopen takes hold of the process id. It returns nil if that has exited.
-func (s *system) reopen(id identity) handle {
-	h, err := s.open(id.PID)
-	if err != nil {
-		return nil
-	}
-	if !h.identity().same(id) || h.gone() {
-		h.close()
-		return nil
-	}
-	return h
 }
