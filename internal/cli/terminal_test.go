@@ -121,6 +121,22 @@ func TestConversationOutlivesAFailedTurnButNotItsAgent(t *testing.T) {
 	s.see(`exited with status 5`)
 }
 
+func TestResumedPromptSparesWhatTheShellWrote(t *testing.T) {
+	t.Parallel()
+	c, _ := runOn(t, stub.Scenario{})
+	s := onScreen(c, nil)
+	s.see(atPrompt)
+	s.press("draft")
+	s.see(`> draft\z`)
+	if _, err := s.tty.WriteString("\n$ fg\n"); err != nil {
+		t.Fatal(err)
+	}
+	s.signal(syscall.SIGCONT)
+	s.see(`\$ fg\s+> draft\z`)
+	s.press("\r" + ctrlD)
+	s.wantExit(0)
+}
+
 func TestTerminateEndsAConversation(t *testing.T) {
 	t.Parallel()
 	c, _ := runOn(t, stub.Scenario{})

@@ -58,6 +58,16 @@ func (c *Console) erase() {
 	}
 }
 
+// drawAfresh is for when a shell has had the screen, and moved the cursor.
+func (c *Console) drawAfresh() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.bottom.drawn {
+		c.err.write("\n")
+		c.draw()
+	}
+}
+
 func (c *Console) draw() {
 	b := &c.bottom
 	if !c.redraws || b.form == nil && (len(b.status) == 0 || c.speaking != nobody) {

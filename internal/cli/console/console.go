@@ -60,7 +60,7 @@ func Open(cfg Config) *Console {
 	}
 	c.redraws = c.errTerminal && os.Getenv("TERM") != "dumb" && inForeground(cfg.Stderr) && enableSequences(cfg.Stderr)
 	c.colour = c.redraws && os.Getenv("NO_COLOR") == ""
-	c.keyboard.turn = make(chan struct{}, 1)
+	c.keyboard.turn, c.keyboard.onResume = make(chan struct{}, 1), c.drawAfresh
 	return c
 }
 

@@ -16,7 +16,8 @@ type key string
 
 // The keyboard is taken when it is first needed, and kept until Close.
 type keyboard struct {
-	turn chan struct{} // held by the one form that reads keys
+	turn     chan struct{} // held by the one form that reads keys
+	onResume func()
 
 	mu       sync.Mutex
 	tty      *os.File
@@ -86,7 +87,7 @@ func (k *keyboard) take() (err error) {
 	case k.keys != nil:
 		return nil
 	}
-	if k.restore, err = takeKeys(k.tty); err != nil {
+	if k.restore, err = takeKeys(k.tty, k.onResume); err != nil {
 		return fmt.Errorf("set up the terminal: %w", err)
 	}
 	k.keys = make(chan key, 1024)

@@ -29,7 +29,7 @@ func enableSequences(*os.File) bool { return true }
 
 // takeKeys has the terminal hand over each key unechoed. Ctrl-C and Ctrl-Z
 // stay signals, so they work whatever this process is waiting for.
-func takeKeys(tty *os.File) (restore func(), err error) {
+func takeKeys(tty *os.File, onResume func()) (restore func(), err error) {
 	fd := int(tty.Fd())
 	before, err := unix.IoctlGetTermios(fd, getTermios)
 	if err != nil {
@@ -49,6 +49,7 @@ func takeKeys(tty *os.File) (restore func(), err error) {
 		defer close(restored)
 		for range resumed {
 			_ = unix.IoctlSetTermios(fd, setTermios, &mode)
+			onResume()
 		}
 		_ = unix.IoctlSetTermios(fd, setTermios, before)
 	}()

@@ -19,7 +19,7 @@ func enableSequences(tty *os.File) bool {
 }
 
 // takeKeys has the console hand over each key unechoed. Ctrl-C stays a signal.
-func takeKeys(tty *os.File) (restore func(), err error) {
+func takeKeys(tty *os.File, _ func()) (restore func(), err error) {
 	return changeMode(tty, windows.ENABLE_VIRTUAL_TERMINAL_INPUT, windows.ENABLE_LINE_INPUT|windows.ENABLE_ECHO_INPUT)
 }
 
