@@ -196,9 +196,14 @@ func TestJobEndsALeaderThatIgnoresTheHangupWithItsDaemon(t *testing.T) {
 func TestJobIsSweptAfterItsLeaderExits(t *testing.T) {
 	bystander, _ := startRig(t, role("linger"), nil)
 	bystander.hold(1)
-	r, p := startRig(t, role("polite parent"), &Options{ExitGrace: time.Hour})
+	const grace = 300 * time.Millisecond
+	r, p := startRig(t, role("polite parent"), &Options{ExitGrace: time.Hour, TermGrace: grace})
 	tree := r.hold(2)
+	began := time.Now()
 	report := stopped(t, p)
+	if took := time.Since(began); took < grace {
+		t.Errorf("the daemon was killed within %v", took)
+	}
 	r.wantExited(tree, 0)
 	same(t, ExitStatus{Code: 3}, report.Exit)
 	same(t, StepHangup, report.EndedBy)
@@ -208,6 +213,16 @@ func TestJobIsSweptAfterItsLeaderExits(t *testing.T) {
 		t.Errorf("the daemon is not among %v", report.Swept)
 	}
 	bystander.wantLingering()
+}
+
+func TestGraceOfAJobEndsWithItsLastSurvivor(t *testing.T) {
+	r, p := startRig(t, role("polite parent"), &Options{TermGrace: time.Hour})
+	r.hold(2)
+	r.stdin.Close()
+	<-p.Exited()
+	r.wantLingering()
+	r.lifeline.Close()
+	same(t, Report{PID: p.PID(), Exit: ExitStatus{Code: 3}, EndedBy: StepNone, Evidence: EvidenceJob}, stopped(t, p))
 }
 
 func TestJobLetsGoOfKeptSurvivors(t *testing.T) {

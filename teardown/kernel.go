@@ -38,7 +38,7 @@ const (
 type handle interface {
 	identity() identity
 	// signal returns errors.ErrUnsupported for a signal that the platform
-	// lacks. The ladder then does not wait for its effect.
+	// lacks. The ladder then does not wait for its effect on a leader.
 	signal(s sig) error
 	// gone reports whether the process has exited. A zombie has.
 	gone() bool

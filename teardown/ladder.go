@@ -180,7 +180,9 @@ func (t *tree) press(step Step, s sig, wait time.Duration, hurried <-chan struct
 	}
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
 		t.signalMembers(s)
-		if t.futile && s == sigTerm {
+		// With no TERM, a leader has had its chance. Its survivors have not:
+		// they may be cleaning up after the same hangup.
+		if t.futile && s == sigTerm && t.leaderAlive() {
 			return false
 		}
 		var poll <-chan time.Time
