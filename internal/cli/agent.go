@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/acpdrive/acpdrive/driver"
-	"github.com/acpdrive/acpdrive/internal/cli/plain"
+	"github.com/acpdrive/acpdrive/internal/plain"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/batch"
 	"github.com/acpdrive/acpdrive/internal/cli/console"
-	"github.com/acpdrive/acpdrive/internal/cli/plain"
+	"github.com/acpdrive/acpdrive/internal/plain"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/cli/console"
-	"github.com/acpdrive/acpdrive/internal/cli/plain"
+	"github.com/acpdrive/acpdrive/internal/plain"
 )
 
 // converse runs turns until the user leaves or the agent can take no more.

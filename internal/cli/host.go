@@ -9,7 +9,7 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/cli/console"
-	"github.com/acpdrive/acpdrive/internal/cli/plain"
+	"github.com/acpdrive/acpdrive/internal/plain"
 )
 
 // host applies --permissions to hosted files and terminals. What it forbids

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/acpdrive/acpdrive/internal/cli/console"
-	"github.com/acpdrive/acpdrive/internal/cli/plain"
+	"github.com/acpdrive/acpdrive/internal/plain"
 )
 
 // logHandler shows warnings as lines for people. It never blocks: the driver

@@ -16,7 +16,7 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/cli/console"
-	"github.com/acpdrive/acpdrive/internal/cli/plain"
+	"github.com/acpdrive/acpdrive/internal/plain"
 )
 
 // meanings are shown beside the agent's names for its options, which need not

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/acpdrive/acpdrive/internal/cli/plain"
+	"github.com/acpdrive/acpdrive/internal/plain"
 )
 
 // Config says what a [Console] is attached to.
