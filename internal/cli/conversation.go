@@ -58,7 +58,7 @@ func (r *run) converse(attachments []acp.ContentBlock) error {
 // exchange runs one turn. It returns an error only if there can be no other.
 func (r *run) exchange(prompt []acp.ContentBlock, interrupts <-chan struct{}) error {
 	r.progress.setActivity("working (Ctrl-C cancels)")
-	turn, err := r.session.Prompt(r.ctx, prompt...)
+	turn, err := r.startTurn(prompt)
 	if err != nil {
 		return err
 	}

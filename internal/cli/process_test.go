@@ -78,6 +78,13 @@ func TestLargeRepliesArriveWholeAndInOrder(t *testing.T) {
 	}
 }
 
+func TestTurnMayBeLongerThanAnyQueue(t *testing.T) {
+	t.Parallel()
+	c, _ := runOn(t, stubagent.Scenario{Turn: stubagent.Steps{stubagent.Flood{Count: 66, Size: 1 << 20}}}, "go")
+	c.Stdout = nil
+	c.wantExit(0)
+}
+
 func TestTimeoutEndsAnAgentThatDoesNotReadItsPrompt(t *testing.T) {
 	t.Parallel()
 	c, _ := runOn(t, stubagent.Scenario{On: map[string]stubagent.Steps{"session/new": {stubagent.StopReading{}}}},

@@ -150,11 +150,21 @@ func (r *run) open(agent *driver.Agent, l launch) (attachments []acp.ContentBloc
 	return attachments, nil
 }
 
+// startTurn starts a turn whose updates are shown by the session's hook. The
+// turn's own copy of them is thrown away, or it would overflow in a long one.
+func (r *run) startTurn(prompt []acp.ContentBlock) (*driver.Turn, error) {
+	turn, err := r.session.Prompt(r.ctx, prompt...)
+	if err == nil {
+		go turn.Updates()(func(acp.Update) bool { return true })
+	}
+	return turn, err
+}
+
 // promptOnce returns when the turn has ended, even if its updates still wait
 // for a slow reader: the agent must not.
 func (r *run) promptOnce(prompt []acp.ContentBlock) (err error) {
 	r.progress.setActivity("working")
-	if r.turn, err = r.session.Prompt(r.ctx, prompt...); err != nil {
+	if r.turn, err = r.startTurn(prompt); err != nil {
 		return err
 	}
 	defer context.AfterFunc(r.ctx, func() { r.progress.setActivity(cancelling) })()
