@@ -1,0 +1,94 @@
+package acpotel
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver"
+)
+
+// maxOpenTools bounds the spans kept for an agent that never finishes a call.
+const maxOpenTools = 1024
+
+// toolSpans are the spans of one turn's tool calls.
+type toolSpans struct {
+	tracer trace.Tracer
+	parent context.Context
+
+	mu    sync.Mutex
+	open  map[acp.ToolCallID]trace.Span
+	ended bool
+}
+
+func (t *toolSpans) event(e driver.Event) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.ended:
+	case e.Kind == driver.EventPermission:
+		t.permission(e)
+	default:
+		t.update(e.ToolCall, e.Time)
+	}
+}
+
+func (t *toolSpans) update(call *driver.ToolCall, at time.Time) {
+	// The title will not do for a name: it quotes paths and command lines.
+	tool := cmp.Or(call.Name, string(call.Kind))
+	name := spanName(semconv.GenAIOperationNameExecuteTool, tool)
+	span, open := t.open[call.ToolCallID]
+	if !open {
+		if len(t.open) >= maxOpenTools {
+			return
+		}
+		_, span = t.tracer.Start(t.parent, name, trace.WithTimestamp(at),
+			trace.WithAttributes(semconv.GenAIOperationNameExecuteTool, semconv.GenAIToolCallID(string(call.ToolCallID))))
+		if t.open == nil {
+			t.open = map[acp.ToolCallID]trace.Span{}
+		}
+		t.open[call.ToolCallID] = span
+	}
+	span.SetName(name) // an update may be the first to name the tool
+	span.SetAttributes(semconv.GenAIToolName(tool), toolKindKey.String(string(call.Kind)))
+	if call.Status == acp.ToolFailed {
+		fail(span, "tool_failed")
+	} else if call.Status != acp.ToolCompleted {
+		return
+	}
+	span.End(trace.WithTimestamp(at))
+	delete(t.open, call.ToolCallID)
+}
+
+func (t *toolSpans) permission(e driver.Event) {
+	span, open := t.open[e.ToolCall.ToolCallID]
+	if !open {
+		span = trace.SpanFromContext(t.parent)
+	}
+	answer := "cancelled"
+	if e.Option != nil {
+		answer = string(e.Option.Kind)
+	}
+	span.AddEvent("acpdrive.permission", trace.WithTimestamp(e.Time), trace.WithAttributes(
+		semconv.GenAIToolCallID(string(e.ToolCall.ToolCallID)), answerKey.String(answer), waitKey.Float64(e.Duration.Seconds())))
+}
+
+// end ends the calls that the turn left open.
+func (t *toolSpans) end(at time.Time, cancelled bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	why := "unfinished"
+	if cancelled {
+		why = "cancelled"
+	}
+	for _, span := range t.open {
+		fail(span, why)
+		span.End(trace.WithTimestamp(at))
+	}
+	t.open, t.ended = nil, true
+}
