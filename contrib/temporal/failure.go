@@ -1,0 +1,59 @@
+package acptemporal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver"
+)
+
+var errInvalid = errors.New("invalid task")
+
+func invalidf(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", errInvalid, fmt.Sprintf(format, args...))
+}
+
+// failure returns err as Temporal should record it. It has no cause, whose
+// message would be recorded at any length.
+func failure(ctx context.Context, err error, partial Result) error {
+	if temporal.IsCanceledError(context.Cause(ctx)) {
+		return temporal.NewCanceledError(partial)
+	}
+	kind, retry := classify(err)
+	return temporal.NewApplicationErrorWithOptions(head(err.Error()), kind,
+		temporal.ApplicationErrorOptions{NonRetryable: !retry, Details: []any{partial}})
+}
+
+// classify returns the error's type, which workflows and their retry policies
+// rely on, and whether another attempt could go better.
+func classify(err error) (kind string, retry bool) {
+	is := func(targets ...error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	}
+	timeout, timedOut := errors.AsType[*driver.TimeoutError](err)
+	_, exited := errors.AsType[*driver.ExitError](err)
+	switch {
+	case is(errInvalid):
+		return "InvalidTask", false
+	case timedOut && timeout.Limit == driver.LimitTurn:
+		return "TurnTimeout", false
+	case timedOut:
+		return "Stalled", true
+	case is(context.Canceled, context.DeadlineExceeded, driver.ErrClosed):
+		return "Interrupted", true
+	case is(acp.ErrAuthRequired):
+		return "AuthRequired", false
+	case is(driver.ErrUnsupported, acp.ErrMethodNotFound, acp.ErrInvalidParams, acp.ErrInvalidRequest):
+		return "Rejected", false
+	case is(driver.ErrProtocol, driver.ErrMessageTooLarge, driver.ErrMessageTooDeep):
+		return "Protocol", false
+	case exited || is(driver.ErrDisconnected):
+		return "AgentExited", true
+	}
+	return "Failed", true
+}
