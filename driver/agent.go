@@ -17,26 +17,24 @@ import (
 // An Agent is a connection to one agent, and the process behind it if [Start]
 // made one. It must be closed.
 type Agent struct {
-	opts    Options
-	log     *slog.Logger
-	cmd     *Command       // nil for Connect
-	proc    *stdio.Process // likewise
-	conn    Conn
-	rpc     *rpc.Conn
-	record  *transcript.Writer
-	hello   atomic.Pointer[acp.InitializeResponse]
-	secrets secrets
-	auth    authState
-	hooks   hookQueue[func()] // OnEvent and OnNotification
-	visits  visits
-	bulky   chan struct{} // a token for each large answer being built or written
-	skipped atomic.Int64  // pieces of the agent's output
-	dropped atomic.Int64  // calls of hooks
-	unwoken *Session      // has updates that its consumers have not been told of; the reader's own
-
-	// abandoned is set once we have stopped waiting for an answer. The agent
-	// may then be at work, or hold a session, that we know nothing of.
-	abandoned atomic.Bool
+	opts     Options
+	log      *slog.Logger
+	cmd      *Command       // nil for Connect
+	proc     *stdio.Process // likewise
+	conn     Conn
+	rpc      *rpc.Conn
+	record   *transcript.Writer
+	hello    atomic.Pointer[acp.InitializeResponse]
+	secrets  secrets
+	auth     authState
+	hooks    hookQueue[func()] // OnEvent and OnNotification
+	visits   visits
+	asked    looseRequests
+	silenced bool          // EventExit has been delivered; the hooks' own
+	bulky    chan struct{} // a token for each large answer being built or written
+	skipped  atomic.Int64  // pieces of the agent's output
+	dropped  atomic.Int64  // calls of hooks
+	unwoken  *Session      // has updates that its consumers have not been told of; the reader's own
 
 	closing  sync.Once
 	patience context.Context // ends when teardown is to stop waiting
@@ -108,7 +106,7 @@ func newAgent(ctx context.Context, opts *Options) (a *Agent, err error) {
 	a.patience, a.hurry = context.WithCancel(context.Background())
 	a.auth.turn = make(chan struct{}, 1)
 	a.bulky = make(chan struct{}, maxBulky)
-	a.hooks.init(a.opts.MaxQueueBytes, func(hook func()) { hook() }, a.logPanic)
+	a.hooks.init(a.opts.MaxQueueBytes, func(hook func()) { hook() }, func(_ func(), err error) { a.logPanic(err) })
 	if a.opts.Record != "" {
 		a.record, err = transcript.Create(a.opts.Record)
 	}
@@ -149,6 +147,7 @@ func (a *Agent) attach(conn Conn) {
 		Pause:        a.wake,
 		Request:      a.routeRequest,
 		Notification: a.routeNotification,
+		Refused:      func(reply *acp.Error) { a.redactReply(reply) },
 		Skipped:      a.logSkipped,
 		Explain:      a.explain,
 		Failed:       a.fail,

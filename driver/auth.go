@@ -3,7 +3,6 @@ package driver
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -84,13 +83,13 @@ func (a *Agent) Authenticate(ctx context.Context, method acp.AuthMethodID) error
 	default:
 		err = a.callOnce(ctx, acp.MethodAuthenticate, &acp.AuthenticateRequest{MethodID: method}, nil)
 		if err == nil {
-			a.auth.logins.Add(1)
+			a.auth.logins.Store(&loginResult{})
 		}
-		if _, refused := errors.AsType[*acp.Error](err); !refused {
+		if !refused(ctx, err) {
 			return err
 		}
 	}
-	return &AuthError{Methods: methods, Err: err}
+	return a.authError(err)
 }
 
 // Logout ends the agent's authentication. Open sessions may need it again.
@@ -102,28 +101,29 @@ func (a *Agent) Logout(ctx context.Context) error {
 }
 
 type authState struct {
-	turn   chan struct{} // held while logging in
-	logins atomic.Int64
+	turn   chan struct{}               // held while logging in
+	logins atomic.Pointer[loginResult] // the latest; nil before the first
 }
 
-// login authenticates for a call that was sent after the given number of
-// logins and refused. Calls that are refused together share one login.
-func (a *Agent) login(ctx context.Context, logins int64) error {
+type loginResult struct{ err error }
+
+// login authenticates for a call that was sent after the given login, and
+// refused. Calls that are refused together share one login, even if it fails.
+func (a *Agent) login(ctx context.Context, before *loginResult) error {
 	select {
 	case a.auth.turn <- struct{}{}:
 		defer func() { <-a.auth.turn }()
 	case <-ctx.Done():
 		return contextError(ctx)
 	}
-	if a.auth.logins.Load() != logins {
-		return nil
+	if latest := a.auth.logins.Load(); latest != before {
+		return latest.err
 	}
-	return a.Authenticate(ctx, a.opts.AuthMethod)
-}
-
-func (a *Agent) withAuthMethods(err error) error {
-	if errors.Is(err, acp.ErrAuthRequired) {
-		return &AuthError{Methods: a.AuthMethods(), Err: err}
+	err := a.Authenticate(ctx, a.opts.AuthMethod)
+	if err != nil && ctx.Err() == nil {
+		a.auth.logins.Store(&loginResult{err})
 	}
 	return err
 }
+
+func (a *Agent) authError(err error) error { return &AuthError{Methods: a.AuthMethods(), Err: err} }

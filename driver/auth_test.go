@@ -1,6 +1,7 @@
 package driver_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -73,6 +74,36 @@ func TestPromptIsRetriedOnceAfterALogout(t *testing.T) {
 		same(t, true, start(turn.Wait).must(t).Cancelled)
 		p.expect(acp.MethodCancelRequest)
 		p.reply(login, `{}`)
+		p.expectSilence()
+	})
+}
+
+func TestCauseOfACallersContextIsNotTouched(t *testing.T) {
+	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+		ctx, cancel := context.WithCancelCause(t.Context()) // as an errgroup's
+		call := begin(func() error { return p.agent.Call(ctx, "_x", nil, nil) })
+		p.expect("_x")
+		cause := &acp.Error{Code: acp.CodeAuthRequired, Message: "another\ragent"}
+		cancel(cause)
+		_, err := call.now(t)
+		same(t, "another\ragent", cause.Message)
+		if _, ok := errors.AsType[*driver.AuthError](err); ok {
+			t.Errorf("this agent asked for no authentication: %v", err)
+		}
+	})
+}
+
+func TestCallsRefusedTogetherShareAFailedLogin(t *testing.T) {
+	play(t, everything, driver.Options{AuthMethod: "key"}, func(t *testing.T, p *puppet) {
+		var requests []frame
+		for range 3 {
+			p.open(driver.SessionConfig{})
+			requests = append(requests, p.expect(acp.MethodSessionNew))
+		}
+		for _, r := range requests {
+			p.refuse(r, acp.CodeAuthRequired)
+		}
+		p.refuse(p.expect(acp.MethodAuthenticate), acp.CodeAuthRequired)
 		p.expectSilence()
 	})
 }

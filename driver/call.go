@@ -14,13 +14,28 @@ import (
 func (a *Agent) call(ctx context.Context, method string, params any, onResult func([]byte) error) error {
 	logins := a.auth.logins.Load()
 	err := a.callOnce(ctx, method, params, onResult)
-	if errors.Is(err, acp.ErrAuthRequired) && a.opts.AuthMethod != "" {
+	if wantsAuth(ctx, err) && a.opts.AuthMethod != "" {
 		if err := a.login(ctx, logins); err != nil {
 			return fmt.Errorf("%s: %w", method, err)
 		}
 		err = a.callOnce(ctx, method, params, onResult)
 	}
-	return a.withAuthMethods(err)
+	if wantsAuth(ctx, err) {
+		return a.authError(err)
+	}
+	return err
+}
+
+// refused reports whether err is the agent's answer. The cause of a context
+// that has ended may be any error, another agent's answer too.
+func refused(ctx context.Context, err error) bool {
+	reply, ok := errors.AsType[*acp.Error](err)
+	cause, _ := errors.AsType[*acp.Error](context.Cause(ctx))
+	return ok && reply != cause
+}
+
+func wantsAuth(ctx context.Context, err error) bool {
+	return refused(ctx, err) && errors.Is(err, acp.ErrAuthRequired)
 }
 
 func (a *Agent) callOnce(ctx context.Context, method string, params any, onResult func([]byte) error) error {
@@ -30,16 +45,14 @@ func (a *Agent) callOnce(ctx context.Context, method string, params any, onResul
 		data, err = acp.Marshal(params)
 	}
 	if err == nil {
-		err = a.rpc.Call(ctx, method, data, onResult)
+		err = a.rpc.Call(ctx, method, data, onResult, a.closeIfLate(method, params))
 	}
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, ctx.Err()):
-		a.abandoned.Store(true)
 		err = contextError(ctx)
 	}
-	a.redactReply(err)
 	return fmt.Errorf("%s: %w", method, err)
 }
 

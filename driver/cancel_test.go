@@ -161,3 +161,95 @@ func TestCancelRequestGoesBothWays(t *testing.T) {
 		wantErr(t, (<-asked).Err(), context.Canceled)
 	})
 }
+
+func untilUnwanted(ctx context.Context, _ driver.PermissionRequest) (driver.Decision, error) {
+	<-ctx.Done()
+	return driver.Reject(), nil
+}
+
+func TestQuestionEndsWithItsFailedTurn(t *testing.T) {
+	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+		s := p.session("s", driver.SessionConfig{IdleTimeout: time.Minute, Permission: driver.Ask(0, untilUnwanted)})
+		_, prompt := p.prompt(t.Context(), s)
+		p.ask(0, "s", allKinds)
+		p.refuse(prompt, acp.CodeInternal)
+		same(t, "cancelled", p.outcome())
+
+		// One that outlives a good turn stays open, and stops no later clock.
+		_, prompt = p.prompt(t.Context(), s)
+		p.ask(1, "s", allKinds)
+		p.end(prompt, acp.StopEndTurn)
+		p.expectSilence()
+		next, _ := p.prompt(t.Context(), s)
+		time.Sleep(time.Hour)
+		if !isClosed(next.Done()) {
+			t.Error("the next turn was silent for an hour under an IdleTimeout of a minute")
+		}
+	})
+}
+
+func TestIdleClockStopsForARequestThatNamesNoSession(t *testing.T) {
+	opts := driver.Options{Elicitation: &driver.Elicitation{Form: func(ctx context.Context, _ driver.ElicitationRequest) (acp.CreateElicitationResponse, error) {
+		<-ctx.Done()
+		return acp.CreateElicitationResponse{}, nil
+	}}}
+	play(t, nothing, opts, func(t *testing.T, p *puppet) {
+		s := p.session("s", driver.SessionConfig{IdleTimeout: time.Minute})
+		turn, prompt := p.prompt(t.Context(), s)
+		p.send(`"id":0,"method":"elicitation/create","params":{"requestId":%s,"mode":"form","message":"?","requestedSchema":{"type":"object","properties":{}}}`, prompt.ID)
+		p.expectSilence()
+		time.Sleep(2 * time.Minute)
+		if isClosed(turn.Done()) {
+			_, err := turn.Wait()
+			t.Errorf("the turn ended while we owed an answer: %v", err)
+		}
+	})
+}
+
+func TestQuestionBetweenTurnsIsAskedAfterACancelledTurn(t *testing.T) {
+	opts := driver.Options{Elicitation: &driver.Elicitation{Form: func(context.Context, driver.ElicitationRequest) (acp.CreateElicitationResponse, error) {
+		return acp.CreateElicitationResponse{Action: "decline"}, nil
+	}}}
+	play(t, nothing, opts, func(t *testing.T, p *puppet) {
+		s := p.session("s", driver.SessionConfig{})
+		turn, prompt := p.prompt(t.Context(), s)
+		turn.Cancel()
+		p.expect(acp.MethodSessionCancel)
+		p.end(prompt, acp.StopCancelled)
+		p.ask(1, "s", allKinds) // a straggler
+		same(t, "cancelled", p.outcome())
+		time.Sleep(time.Hour)
+		p.send(`"id":0,"method":"elicitation/create","params":{"sessionId":"s","mode":"form","message":"?","requestedSchema":{"type":"object","properties":{}}}`)
+		sameJSON(t, `{"action":"decline"}`, p.next().Result)
+	})
+}
+
+func TestCancelWhileSettlingEndsAGoodTurnAndSendsNothing(t *testing.T) {
+	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{Settle: time.Hour}))
+		p.end(prompt, acp.StopEndTurn)
+		turn.Cancel()
+		same(t, true, start(turn.Wait).must(t).Completed())
+		p.expectSilence()
+	})
+}
+
+func TestCancellingASubagentAnswersOnlyItsQuestions(t *testing.T) {
+	play(t, nothing, driver.Options{Features: driver.Features{Subagents: true}}, func(t *testing.T, p *puppet) {
+		opening := p.open(driver.SessionConfig{Permission: untilUnwanted})
+		request := p.expect(acp.MethodSessionNew)
+		p.update("s", "subagent_update", `"sessionId":"child","capabilities":{"cancel":{}}`)
+		p.update("child", "subagent_update", `"sessionId":"grandchild"`)
+		p.reply(request, `{"sessionId":"s"}`)
+		s := opening.must(t)
+		same(t, "child", s.State().Subagents["grandchild"].Parent)
+		p.ask(0, "s", allKinds)
+		p.ask(1, "child", allKinds)
+		if err := s.CancelSubagent("child"); err != nil {
+			t.Fatal(err)
+		}
+		p.expect(acp.MethodSessionCancel)
+		same(t, "1", string(p.next().ID))
+		p.expectSilence()
+	})
+}

@@ -3,6 +3,8 @@ package driver
 import (
 	"fmt"
 	"time"
+
+	"github.com/acpdrive/acpdrive/acp"
 )
 
 // A turn has one timer, which is not touched for each update: when it fires,
@@ -27,7 +29,6 @@ func (t *Turn) wind(now time.Time) {
 		return limit > 0 && left <= 0
 	}
 	s := t.session
-	limit, quiet := s.silenceLimit()
 	switch grace := max(s.agent.opts.CancelGrace, 1); {
 	case !t.cancelled.IsZero():
 		if due(t.cancelled, grace) {
@@ -40,10 +41,12 @@ func (t *Turn) wind(now time.Time) {
 		if due(s.heard, s.cfg.Settle) {
 			t.finish(nil)
 		}
-	case t.phase == running && !s.owesAnswer() && due(s.heard, quiet):
-		t.cancelLocked(&TimeoutError{limit, quiet})
-		return
-	default: // the next update could put either limit in force
+	case s.cfg.IdleTimeout > 0 || s.cfg.ToolTimeout > 0:
+		if since, limit := t.silence(); due(since, limit.After) {
+			t.cancelLocked(&limit)
+			return
+		}
+		// The next update could put either limit in force.
 		due(now, s.cfg.IdleTimeout)
 		due(now, s.cfg.ToolTimeout)
 	}
@@ -64,9 +67,30 @@ func (t *Turn) tick() {
 	}
 }
 
-func (s *Session) silenceLimit() (Limit, time.Duration) {
-	if s.tools.open > 0 && s.cfg.ToolTimeout != 0 {
-		return LimitTool, s.cfg.ToolTimeout
+// silence returns since when the agent has been silent, and the limit in force.
+// There is none while it waits for us, unless that is for a hosted command,
+// which ToolTimeout bounds like any other tool.
+func (t *Turn) silence() (since time.Time, limit TimeoutError) {
+	s := t.session
+	owed, since := s.agent.asked.since(t.began)
+	if s.heard.After(since) {
+		since = s.heard
 	}
-	return LimitIdle, s.cfg.IdleTimeout
+	inTool := s.tools.open > 0
+	for r, d := range s.owed {
+		switch {
+		case d.turn != t || r.Answered():
+		case r.Method == acp.MethodTerminalWaitForExit && s.cfg.ToolTimeout > 0:
+			inTool = true
+		default:
+			owed = true
+		}
+	}
+	switch {
+	case owed || t.phase != running:
+		return since, TimeoutError{}
+	case inTool && s.cfg.ToolTimeout != 0:
+		return since, TimeoutError{LimitTool, s.cfg.ToolTimeout}
+	}
+	return since, TimeoutError{LimitIdle, s.cfg.IdleTimeout}
 }

@@ -37,10 +37,30 @@ func (a *Agent) Close() error {
 // remaining waits are skipped and the agent is killed; Shutdown returns only
 // once that is done.
 func (a *Agent) Shutdown(ctx context.Context) (teardown.Report, error) {
+	return a.shutdown(ctx, closedInHook())
+}
+
+func closedInHook() <-chan struct{} {
+	c := make(chan struct{})
+	if inHook() {
+		close(c)
+	}
+	return c
+}
+
+// shutdown waits for the agent's last events too, unless skipHooks is closed:
+// a hook that is waiting for the shutdown holds them up.
+func (a *Agent) shutdown(ctx context.Context, skipHooks <-chan struct{}) (teardown.Report, error) {
 	defer context.AfterFunc(ctx, a.hurry)()
 	a.fail(errAgentClosed)
 	<-a.done
-	a.hooks.flushWithin(ended, a.opts.CancelGrace)
+	if caughtUp := a.hooks.caughtUp(); caughtUp != nil {
+		select {
+		case <-caughtUp:
+		case <-skipHooks:
+		case <-time.After(a.opts.CancelGrace):
+		}
+	}
 	return a.report, a.closeErr
 }
 
@@ -48,9 +68,10 @@ func (a *Agent) Shutdown(ctx context.Context) (teardown.Report, error) {
 // long as the slowest. The reports are in the agents' order.
 func ShutdownAll(ctx context.Context, agents ...*Agent) ([]teardown.Report, error) {
 	reports, errs := make([]teardown.Report, len(agents)), make([]error, len(agents))
+	skipHooks := closedInHook()
 	var wg sync.WaitGroup
 	for i, a := range agents {
-		wg.Go(func() { reports[i], errs[i] = a.Shutdown(ctx) })
+		wg.Go(func() { reports[i], errs[i] = a.shutdown(ctx, skipHooks) })
 	}
 	wg.Wait()
 	return reports, errors.Join(errs...)
@@ -113,7 +134,7 @@ func (a *Agent) takeLeave(sessions []*Session) {
 	var answers []<-chan error
 	for _, s := range sessions {
 		if s.claimClose() {
-			answers = append(answers, s.requestClose())
+			answers = append(answers, a.requestClose(s.id))
 		}
 	}
 	for _, answer := range answers {

@@ -134,3 +134,30 @@ func TestFailedHandshakeShutsTheConnectionDown(t *testing.T) {
 		})
 	}
 }
+
+func TestSecondSessionCloseHonoursItsContext(t *testing.T) {
+	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+		s := p.session("s", driver.SessionConfig{})
+		first := begin(func() error { return s.Close(t.Context()) })
+		p.expect(acp.MethodSessionClose)
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		_ = begin(func() error { return s.Close(ctx) }).fails(t, context.Canceled)
+		_ = first.fails(t, context.Canceled)
+	})
+}
+
+func TestShutdownAllFromAHookDoesNotWaitForThatHook(t *testing.T) {
+	var took time.Duration
+	opts := driver.Options{OnNotification: func(m driver.VendorMessage) {
+		began := time.Now()
+		_, _ = driver.ShutdownAll(context.Background(), m.Agent)
+		took = time.Since(began)
+	}}
+	play(t, nothing, opts, func(t *testing.T, p *puppet) {
+		p.send(`"method":"_x"`)
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		same(t, 0, took)
+	})
+}

@@ -47,7 +47,8 @@ type SessionConfig struct {
 	// IdleTimeout bounds the agent's silence within a turn. Time in which it
 	// waits for an answer from us does not count. Zero means no bound.
 	IdleTimeout time.Duration
-	// ToolTimeout takes the place of IdleTimeout while a tool call is open.
+	// ToolTimeout takes the place of IdleTimeout while a tool call is open,
+	// or the agent waits for a hosted command.
 	// Zero leaves IdleTimeout in force; a negative value means no bound.
 	ToolTimeout time.Duration
 	// Settle keeps a turn open after the agent has ended it, until the agent

@@ -8,7 +8,9 @@
 // # Concurrency
 //
 // Every method is safe for concurrent use, and may be called from inside a
-// hook or a loop over [Turn.Updates]. The goroutine that reads from an agent
+// loop over [Turn.Updates] or a hook. (Teardown waits for its OnSignal hook, and
+// a start for [Options.Meta], so those two must not wait for a Close.)
+// The goroutine that reads from an agent
 // runs none of the caller's code but its log handler, so a slow consumer holds
 // up nobody: its updates queue, up to [Options.MaxQueueBytes].
 //

@@ -34,11 +34,12 @@ func (e *earlyUpdates) expect() int64 {
 }
 
 // settle ends a call, and drops what no call still under way can claim.
-func (e *earlyUpdates) settle(ticket int64) {
+func (e *earlyUpdates) settle(ticket int64) (dropped []acp.SessionID) {
 	e.tickets = slices.DeleteFunc(e.tickets, func(t int64) bool { return t == ticket })
 	for len(e.held) > 0 && (len(e.tickets) == 0 || e.held[0].ticket < e.tickets[0]) {
-		e.claim(e.held[0].id)
+		dropped = append(dropped, e.claim(e.held[0].id).id)
 	}
+	return dropped
 }
 
 // hold reports whether the update was kept. At the limit the id that holds the

@@ -51,7 +51,7 @@ func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
 		hook = hooks.URL
 	}
 	if hook == nil || asked.Mode != acp.ElicitForm && asked.Mode != acp.ElicitURL {
-		r.Reply(nil, invalidParams(fmt.Sprintf("elicitation mode %q was not offered", asked.Mode)))
+		r.Reply(nil, invalidParams(fmt.Sprintf("elicitation mode %.100q was not offered", asked.Mode)))
 		return
 	}
 	r.Fallback, r.SessionID = elicitationCancelled, asked.SessionID
@@ -62,7 +62,7 @@ func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
 			return
 		}
 	}
-	if asked.Mode == acp.ElicitURL && hooks.OnComplete != nil {
+	if asked.Mode == acp.ElicitURL && hooks.OnComplete != nil && len(params) <= maxVisitBytes {
 		a.visits.add(question)
 	}
 	handle := func(ctx context.Context) (any, error) {
@@ -73,7 +73,7 @@ func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
 		return &answer, err
 	}
 	if question.Session == nil {
-		r.Serve(context.Background(), handle)
+		a.asked.serve(r, handle)
 	} else {
 		question.Session.serve(r, endsWithTurn, handle)
 	}
@@ -88,9 +88,12 @@ func (a *Agent) elicitationComplete(params []byte) {
 	}
 }
 
-// maxVisits bounds the URL elicitations that await completion, which an agent
-// need never announce. The oldest are forgotten.
-const maxVisits = 64
+// Bounds on the URL elicitations that await completion, which an agent need
+// never announce. The oldest are forgotten.
+const (
+	maxVisits     = 64
+	maxVisitBytes = 1 << 20
+)
 
 // visits belongs to the reader.
 type visits []ElicitationRequest

@@ -68,16 +68,21 @@ func (a *Agent) observed() bool {
 }
 
 // emit runs none of the caller's code, so it may be called under any lock.
-func (a *Agent) emit(e Event) {
+func (a *Agent) emit(e Event) { a.emitSized(e, 0) }
+
+// emitSized is for an event that holds size bytes of the agent's, and may be
+// dropped. The others are as many as the caller's own turns and processes.
+func (a *Agent) emitSized(e Event, size int) {
 	if !a.observed() {
 		return
 	}
 	event := new(e)
 	event.Time, event.Agent = time.Now(), a
-	a.enqueue(eventSize+e.weight(), func() {
-		if a.conn == nil { // the process never started
+	a.enqueue(size, func() {
+		if a.conn == nil || a.silenced { // it never started, or is over
 			return
 		}
+		a.silenced = event.Kind == EventExit
 		a.log.LogAttrs(context.Background(), slog.LevelDebug, string(event.Kind), event.attrs()...)
 		if a.opts.OnEvent != nil {
 			a.opts.OnEvent(*event)
@@ -89,24 +94,18 @@ func (a *Agent) emitSignal(signal teardown.Signal) {
 	if hook := a.opts.Teardown.OnSignal; hook != nil {
 		hook(signal)
 	}
-	a.emit(Event{Kind: EventSignal, Signal: &signal})
+	a.emitSized(Event{Kind: EventSignal, Signal: &signal}, eventSize)
 }
 
 // enqueue runs a hook of the agent's in its turn. A hook that has fallen too
 // far behind loses calls rather than ending sessions, and the log says so.
 func (a *Agent) enqueue(size int, hook func()) {
-	if !a.hooks.push(hook, size) {
+	defer a.hooks.start()
+	if !a.hooks.add(hook, size) {
 		if n := a.dropped.Add(1); worthLogging(n) {
 			go a.opts.Logger.Warn("OnEvent or OnNotification has fallen behind, and calls are being dropped", "count", n)
 		}
 	}
-}
-
-func (e *Event) weight() int {
-	if e.ToolCall != nil {
-		return len(e.ToolCall.RawInput) + len(e.ToolCall.RawOutput)
-	}
-	return 0
 }
 
 func (e *Event) attrs() (attrs []slog.Attr) {

@@ -18,7 +18,7 @@ import (
 type hookQueue[T any] struct {
 	limit    int
 	hook     func(T)
-	panicked func(error)
+	panicked func(T, error)
 
 	mu           sync.Mutex
 	items        queue[T]
@@ -34,21 +34,16 @@ type mark struct {
 	reached chan struct{}
 }
 
-func (q *hookQueue[T]) init(limit int, hook func(T), panicked func(error)) {
+func (q *hookQueue[T]) init(limit int, hook func(T), panicked func(T, error)) {
 	q.limit, q.hook, q.panicked = limit, hook, panicked
 }
 
-// push reports false if the queue is full.
-func (q *hookQueue[T]) push(item T, size int) bool {
-	defer q.start()
-	return q.add(item, size)
-}
-
-// add is push for a caller that goes on to call start.
+// add reports false if the queue is full, which for an item of size 0 it never
+// is. The caller goes on to call start.
 func (q *hookQueue[T]) add(item T, size int) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !q.items.fits(size, q.limit) {
+	if size > 0 && !q.items.fits(size, q.limit) {
 		return false
 	}
 	if q.items.items == nil {
@@ -78,12 +73,13 @@ func (q *hookQueue[T]) startLocked() {
 
 // drain runs while pushed is ahead of seen.
 func (q *hookQueue[T]) drain() {
+	var item T
 	returned := false
 	defer func() {
 		if returned {
 			return
 		}
-		q.panicked(&panicError{recover(), debug.Stack()}) // or runtime.Goexit
+		q.panicked(item, &panicError{recover(), debug.Stack()}) // or runtime.Goexit
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		if q.advance() {
@@ -92,7 +88,7 @@ func (q *hookQueue[T]) drain() {
 	}()
 	q.mu.Lock()
 	for more := true; more; more = q.advance() {
-		item := q.items.pop()
+		item = q.items.pop()
 		q.mu.Unlock()
 		q.hook(item)
 		q.mu.Lock()
@@ -139,33 +135,36 @@ func (q *hookQueue[T]) closeWhenCaughtUp(c chan struct{}) {
 	}
 }
 
-func (q *hookQueue[T]) flushWithin(ctx context.Context, grace time.Duration) {
-	awaitHook(ctx, grace, q.caughtUp())
-}
-
-// awaitHook waits for a channel from caughtUp: while ctx lasts, and then for
-// the grace. Inside a queued hook it does not wait, since that hook may be the
-// one that is waited for.
-func awaitHook(ctx context.Context, grace time.Duration, caughtUp <-chan struct{}) {
+// await waits for a channel from caughtUp. It gives up a grace after ctx ends,
+// or after a grace in which the hook saw nothing if impatient then says so.
+// Inside a queued hook it does not wait, since that hook may be this one.
+func (q *hookQueue[T]) await(ctx context.Context, grace time.Duration, caughtUp <-chan struct{}, impatient func() bool) {
 	if caughtUp == nil || inHook() {
 		return
 	}
-	select {
-	case <-caughtUp:
-		return
-	case <-ctx.Done():
-	}
-	select {
-	case <-caughtUp:
-	case <-time.After(grace):
+	for ctxDone, seen := ctx.Done(), q.progress(); ; {
+		last := ctx.Err() != nil
+		if last {
+			ctxDone = nil
+		}
+		select {
+		case <-caughtUp:
+			return
+		case <-ctxDone:
+		case <-time.After(max(grace, time.Millisecond)):
+			before := seen
+			if seen = q.progress(); last || seen == before && impatient() {
+				return
+			}
+		}
 	}
 }
 
-var ended = func() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	return ctx
-}()
+func (q *hookQueue[T]) progress() int64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.seen
+}
 
 // asHook puts a frame on the stack that inHook can find. Methods such as
 // Turn.Wait and Agent.Close take no context that could carry the fact.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
@@ -46,7 +48,7 @@ func TestVendorMethodsGoBothWays(t *testing.T) {
 		OnNotification: func(m driver.VendorMessage) { notified = append(notified, m.Method+string(m.Params)) },
 		OnRequest: func(ctx context.Context, m driver.VendorMessage) (json.RawMessage, error) {
 			switch m.Method {
-			case "_echo":
+			case "_echo", acp.MethodFSWriteTextFile:
 				return fmt.Appendf(nil, "{\n\"of\": %q\n}", m.Session.ID()), nil
 			case "_wait":
 				<-ctx.Done()
@@ -65,6 +67,8 @@ func TestVendorMethodsGoBothWays(t *testing.T) {
 		p.send(`"method":"$/cancel_request","params":{"requestId":"b"}`)
 		wantErr(t, p.next().Error, acp.ErrRequestCancelled)
 		p.send(`"id":"c","method":"_other"`)
+		wantErr(t, p.next().Error, acp.ErrMethodNotFound)
+		p.send(`"id":"e","method":"fs/write_text_file","params":{"sessionId":"s","path":"/a","content":""}`)
 		wantErr(t, p.next().Error, acp.ErrMethodNotFound)
 		p.send(`"id":"d","method":"_broken"`)
 		wantErr(t, p.next().Error, acp.ErrInternal)
@@ -158,6 +162,47 @@ func TestEventsTellTheStoryInOrderWithoutItsText(t *testing.T) {
 		same(t, []string{"handshake", "turn_start", "tool_call pending", "permission pending allow_once", "tool_call completed", "turn_end", "exit"}, events)
 		if log := p.logged(); strings.Contains(log, "private") || !strings.Contains(log, "turn_end") {
 			t.Errorf("the log is %q", log)
+		}
+	})
+}
+
+func TestExitIsTheLastEvent(t *testing.T) {
+	var kinds []driver.EventKind
+	play(t, nothing, driver.Options{OnEvent: func(e driver.Event) { kinds = append(kinds, e.Kind) }}, func(t *testing.T, p *puppet) {
+		s := p.session("s", driver.SessionConfig{Permission: func(ctx context.Context, _ driver.PermissionRequest) (driver.Decision, error) {
+			<-ctx.Done()
+			time.Sleep(time.Millisecond)
+			return driver.Reject(), nil
+		}})
+		p.prompt(t.Context(), s)
+		p.ask(0, "s", allKinds)
+		p.hangUp()
+		_ = p.agent.Close()
+		time.Sleep(time.Second)
+		if synctest.Wait(); kinds[len(kinds)-1] != driver.EventExit {
+			t.Errorf("events: %v", kinds)
+		}
+	})
+}
+
+func TestWaitingEventsAreBoundedInBytes(t *testing.T) {
+	var gate chan struct{}
+	held := 0
+	opts := driver.Options{MaxQueueBytes: 64 << 10, OnEvent: func(e driver.Event) {
+		if e.Kind == driver.EventToolCall {
+			<-gate
+			held += len(e.ToolCall.Content[0].(*acp.Diff).NewText)
+		}
+	}}
+	play(t, nothing, opts, func(t *testing.T, p *puppet) {
+		gate = make(chan struct{})
+		p.session("s", driver.SessionConfig{})
+		for i := range 100 {
+			p.update("s", "tool_call", fmt.Sprintf(`"toolCallId":"%d","title":"","content":[{"type":"diff","path":"/a","newText":%q}]`, i, strings.Repeat("x", 32<<10)))
+		}
+		close(gate)
+		if synctest.Wait(); held > 4*opts.MaxQueueBytes {
+			t.Errorf("%d bytes waited under a bound of %d", held, opts.MaxQueueBytes)
 		}
 	})
 }

@@ -39,8 +39,11 @@ func (a *Agent) NewSession(ctx context.Context, cfg SessionConfig) (*Session, er
 	a.mu.Unlock()
 	err = a.call(ctx, acp.MethodSessionNew, request, s.created)
 	a.mu.Lock()
-	a.early.settle(ticket)
+	unclaimed := a.early.settle(ticket)
 	a.mu.Unlock()
+	for _, id := range unclaimed {
+		a.logStray(id)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -60,8 +63,16 @@ func (s *Session) created(result []byte) error {
 	} else if err != nil {
 		return err
 	}
+	s.takeEarly(s.id)
+	s.opened(r.Modes, r.ConfigOptions, r.Models)
+	return nil
+}
+
+// takeEarly delivers what was held for the session, or for a subagent of it.
+func (s *Session) takeEarly(id acp.SessionID) {
+	a := s.agent
 	a.mu.Lock()
-	early := a.early.claim(s.id)
+	early := a.early.claim(id)
 	a.mu.Unlock()
 	if early.lost {
 		s.fail(s.overflow("updates sent before it was open"))
@@ -69,9 +80,29 @@ func (s *Session) created(result []byte) error {
 	for early.updates.len() > 0 {
 		n := early.updates.pop()
 		a.routeUpdate(&n.value, n.size)
+		if child, ok := n.value.Update.(*acp.SubagentUpdate); ok && a.session(child.SessionID) == s {
+			s.takeEarly(child.SessionID)
+		}
 	}
-	s.opened(r.Modes, r.ConfigOptions, r.Models)
-	return nil
+}
+
+// closeIfLate returns what to do if a request that opens a session succeeds
+// after its caller has given up: nobody else would ever close that session.
+func (a *Agent) closeIfLate(method string, params any) func(result []byte) {
+	if method != acp.MethodSessionNew && method != acp.MethodSessionLoad && method != acp.MethodSessionResume {
+		return nil
+	}
+	return func(result []byte) {
+		var opened acp.NewSessionResponse
+		if reopen, ok := params.(*acp.LoadSessionRequest); ok {
+			opened.SessionID = reopen.SessionID
+		} else if acp.Unmarshal(result, &opened) != nil {
+			return
+		}
+		if a.Capabilities().CloseSession && a.session(opened.SessionID) == nil {
+			a.requestClose(opened.SessionID)
+		}
+	}
 }
 
 // ReopenSession opens a session that the agent has stored: by resuming it if
@@ -86,7 +117,7 @@ func (a *Agent) ReopenSession(ctx context.Context, id acp.SessionID, cfg Session
 		return a.LoadSession(ctx, id, cfg)
 	}
 	s, err := a.restore(ctx, id, cfg, OriginResumed)
-	if _, refused := errors.AsType[*acp.Error](err); refused && offers.LoadSession && !errors.Is(err, acp.ErrAuthRequired) {
+	if refused(ctx, err) && offers.LoadSession && !errors.Is(err, acp.ErrAuthRequired) {
 		resumeErr := err
 		if s, err = a.restore(ctx, id, cfg, OriginLoaded); err != nil {
 			err = fmt.Errorf("%w; %w", resumeErr, err)
@@ -125,24 +156,24 @@ func (a *Agent) LoadSession(ctx context.Context, id acp.SessionID, cfg SessionCo
 }
 
 func (a *Agent) restore(ctx context.Context, id acp.SessionID, cfg SessionConfig, origin Origin) (*Session, error) {
-	cfg, err := a.prepare(cfg)
-	s := a.newSession(cfg, origin)
-	s.replaying = true
-	if err == nil {
-		err = a.register(s, id)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reopen session %q: %w", id, err)
-	}
 	method := acp.MethodSessionLoad
 	if origin == OriginResumed {
 		method = acp.MethodSessionResume
+	}
+	cfg, err := a.prepare(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", method, err)
 	}
 	// The two requests, and the two answers, have the same fields.
 	request := &acp.LoadSessionRequest{
 		SessionID: id,
 		Cwd:       cfg.Dir, AdditionalDirectories: cfg.AdditionalDirs, MCPServers: cfg.MCPServers, SystemPrompt: cfg.SystemPrompt,
 		Meta: a.meta(ctx, MetaRequest{Method: method}, cfg.Meta),
+	}
+	s := a.newSession(cfg, origin)
+	s.replaying = true
+	if err := a.register(s, id); err != nil {
+		return nil, fmt.Errorf("%s %q: %w", method, id, err)
 	}
 	err = a.call(ctx, method, request, func(result []byte) error {
 		var r acp.LoadSessionResponse
@@ -152,10 +183,13 @@ func (a *Agent) restore(ctx context.Context, id acp.SessionID, cfg SessionConfig
 	})
 	if err != nil {
 		s.claimClose() // it never opened
+	} else if !s.settleReplay(ctx) {
+		err = fmt.Errorf("%s: %w", method, contextError(ctx))
+	}
+	if err != nil {
 		_ = s.Close(ctx)
 		return nil, err
 	}
-	s.settleReplay(ctx)
 	return s, nil
 }
 
@@ -168,13 +202,17 @@ func (s *Session) opened(modes *acp.SessionModeState, options []acp.SessionConfi
 	s.touch()
 }
 
-// settleReplay ends the replay once the agent has been quiet for Settle.
-func (s *Session) settleReplay(ctx context.Context) {
+// settleReplay ends the replay once the agent has been quiet for Settle. It
+// reports false if ctx ended first.
+func (s *Session) settleReplay(ctx context.Context) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.replaying {
+		if ctx.Err() != nil {
+			return false
+		}
 		left := s.cfg.Settle - time.Since(s.heard)
-		if s.replaying = left > 0 && s.err == nil && ctx.Err() == nil; s.replaying {
+		if s.replaying = left > 0 && s.err == nil; s.replaying {
 			s.mu.Unlock()
 			select {
 			case <-time.After(left):
@@ -184,6 +222,7 @@ func (s *Session) settleReplay(ctx context.Context) {
 			s.mu.Lock()
 		}
 	}
+	return true
 }
 
 // configure makes the choices that the config asks for, or closes the session.
@@ -200,7 +239,7 @@ func (s *Session) configure(ctx context.Context) (*Session, error) {
 		return nil, err
 	}
 	if s.origin == OriginLoaded {
-		s.hook.flushWithin(ctx, 0)
+		s.hook.await(ctx, s.agent.opts.CancelGrace, s.hook.caughtUp(), func() bool { return s.Err() != nil })
 	}
 	return s, nil
 }

@@ -48,6 +48,7 @@ type Options struct {
 	// such as a vendor's. It returns the result, or an error; an [*acp.Error]
 	// keeps its code. Calls run concurrently. If it is nil, and for methods it
 	// does not know either, the right answer is [acp.ErrMethodNotFound].
+	// Later releases may come to know more methods and notifications.
 	OnRequest func(context.Context, VendorMessage) (json.RawMessage, error)
 	// OnNotification is given notifications that this package does not know,
 	// one at a time, in order with OnEvent.

@@ -16,7 +16,8 @@ type PermissionRequest struct {
 	// SessionID is the session's own id, or that of the subagent that asks.
 	SessionID acp.SessionID
 	// ToolCall is all that is known of the call, from the request and from
-	// earlier updates. It is the agent's own account.
+	// earlier updates. It is the agent's own account. In a version of ACP that
+	// can ask about something else, it describes that, and has no id.
 	ToolCall ToolCall
 	// Options are the answers that the agent offers. Go by their Kind: ids
 	// and order differ between agents.
@@ -100,10 +101,11 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	question := PermissionRequest{s, asked.SessionID, *s.trackTool(asked.SessionID, &asked.ToolCall, len(params)), asked.Options, asked.Meta}
+	call := s.trackTool(asked.SessionID, &asked.ToolCall, asks, len(params))
+	question, size := PermissionRequest{s, asked.SessionID, call.ToolCall, asked.Options, asked.Meta}, call.size
 	event := Event{Kind: EventPermission, Session: s, Turn: s.turn, ToolCall: &question.ToolCall}
 	if s.unwanted() {
-		a.emit(event)
+		a.emitSized(event, size)
 	}
 	s.serveLocked(r, endsWithTurn, func(ctx context.Context) (any, error) {
 		began := time.Now()
@@ -119,7 +121,7 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 		if option != nil && r.Reply(&acp.RequestPermissionResponse{Outcome: acp.RequestPermissionOutcome{Outcome: acp.OutcomeSelected, OptionID: option.OptionID}}, nil) {
 			event.Option = option
 		}
-		a.emit(event)
+		a.emitSized(event, size)
 		return permissionCancelled, nil
 	})
 }

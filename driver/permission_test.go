@@ -43,6 +43,7 @@ func TestDecisionPicksByKindAndNeverWidens(t *testing.T) {
 		"a refusal takes the other":    {reject, optionsOf("o=allow_once n=reject_always"), "n"},
 		"a refusal never allows":       {reject, optionsOf("reject=allow_always no=allow_once"), "cancelled"},
 		"an id of two kinds":           {reject, optionsOf("x=allow_once x=reject_once"), "cancelled"},
+		"a lasting refusal narrows":    {deciding(driver.Decision{Kind: acp.RejectAlways}, nil), optionsOf("o=allow_always n=reject_once"), "n"},
 		"no options":                   {driver.AllowAll(), "[]", "cancelled"},
 		"an error refuses":             {deciding(driver.Allow(), errors.New("x")), allKinds, "no"},
 		"a chosen option":              {deciding(driver.Decision{Kind: acp.AllowOnce, OptionID: "b"}, nil), optionsOf("a=allow_once b=allow_once"), "b"},

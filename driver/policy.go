@@ -75,7 +75,7 @@ func AllOf(policies ...Policy) Policy {
 
 // Ask puts the question to ask, which stands for a person or anything else
 // that may be slow, and refuses if no answer comes in time. The context that
-// ask is given ends then. A timeout of zero waits as long as the turn.
+// ask is given ends then. A timeout of zero waits as long as the agent.
 func Ask(timeout time.Duration, ask Policy) Policy {
 	if timeout <= 0 {
 		return ask

@@ -23,6 +23,8 @@ type Pool struct {
 	open     func(context.Context, *Options) (*Agent, error)
 	patience context.Context // ends when teardown is to stop waiting
 	hurry    context.CancelFunc
+	hooked   context.Context // ends when a hook waits for the shutdown
+	hook     context.CancelFunc
 	running  sync.WaitGroup // a goroutine for each start, agent and check
 
 	// mu is taken before any Agent's. Every change under it ends in balance.
@@ -74,6 +76,7 @@ func newPool(cfg PoolConfig, open func(context.Context, *Options) (*Agent, error
 	}
 	p := &Pool{cfg: cfg, open: open, members: map[*poolMember]struct{}{}}
 	p.patience, p.hurry = context.WithCancel(context.Background())
+	p.hooked, p.hook = context.WithCancel(context.Background())
 	p.change(func() {})
 	return p, nil
 }
@@ -161,11 +164,15 @@ func (p *Pool) Close() error { return p.Shutdown(context.Background()) }
 // turns are cancelled, and they and the callers that wait get [ErrClosed]. To
 // let tasks finish, wait for them first. When ctx ends, the agents that are
 // left are killed; Shutdown returns only once that is done. It may be called
-// more than once and concurrently.
+// more than once and concurrently, but not from dial or [Options.Meta], which
+// it would wait for.
 //
 // The error joins those of [Agent.Close], over the pool's whole life.
 func (p *Pool) Shutdown(ctx context.Context) error {
 	defer context.AfterFunc(ctx, p.hurry)()
+	if inHook() {
+		p.hook()
+	}
 	p.change(func() {
 		p.closed = true
 		if p.retry != nil {

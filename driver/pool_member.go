@@ -123,11 +123,10 @@ func (p *Pool) wake(m *poolMember) {
 	}
 }
 
-// fit reports whether nothing known speaks against another task. An agent that
-// left a call unanswered may still be working on it.
+// fit reports whether nothing known speaks against another task.
 func (p *Pool) fit(m *poolMember) bool {
 	return m.uses < p.cfg.MaxUses && (p.cfg.MaxAge == 0 || time.Since(m.born) < p.cfg.MaxAge) &&
-		!m.agent.abandoned.Load() && m.agent.Err() == nil
+		m.agent.Err() == nil
 }
 
 func (p *Pool) takeBack(m *poolMember, reuse bool) {
@@ -182,6 +181,9 @@ func (m *poolMember) vet(sessions []*Session) error {
 	if _, answered := errors.AsType[*acp.Error](err); err != nil && !answered {
 		return err
 	}
+	if a.rpc.Unanswered() > 0 {
+		return errors.New("it has left a call unanswered, and may still be working on it")
+	}
 	return nil
 }
 
@@ -198,16 +200,14 @@ func (p *Pool) outlive(m *poolMember) {
 	case <-a.Done():
 	case <-p.patience.Done():
 	}
-	_, err := a.Shutdown(p.patience)
+	_, err := a.shutdown(p.patience, p.hooked.Done())
 	died := false
 	p.change(func() {
 		p.rouse(m)
 		if died = m.uses == 0 && !errors.Is(a.Err(), ErrClosed); died {
 			p.dying.fail(m.after)
 		}
-		if err != nil && len(p.left) < maxPoolErrors {
-			p.left = append(p.left, err)
-		}
+		p.noteLeft(err)
 		delete(p.members, m)
 		p.vacate(m)
 	})
@@ -216,6 +216,12 @@ func (p *Pool) outlive(m *poolMember) {
 	}
 	if err != nil {
 		a.log.Warn("an agent of the pool was not closed cleanly", "error", err)
+	}
+}
+
+func (p *Pool) noteLeft(err error) {
+	if err != nil && len(p.left) < maxPoolErrors {
+		p.left = append(p.left, err)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"time"
+
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 const (
@@ -69,6 +71,9 @@ func (p *Pool) settle(start *poolStart, m *poolMember, err error) {
 		wanted := false
 		if i := slices.Index(p.starts, start); i >= 0 {
 			wanted, p.starts = true, slices.Delete(p.starts, i, i+1)
+		}
+		if errors.Is(err, teardown.ErrStillRunning) {
+			p.noteLeft(err)
 		}
 		if err == nil {
 			p.totals.Starts++

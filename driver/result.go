@@ -12,7 +12,7 @@ type Result struct {
 	// StopReason is the agent's word. If it gave none, that is
 	// [acp.StopCancelled] for a turn that we cancelled, and otherwise empty.
 	StopReason acp.StopReason `json:"stopReason"`
-	// Text is the agent's reply, without its thoughts.
+	// Text is the agent's reply as it finally stands, without its thoughts.
 	Text string `json:"text"`
 	// ToolCalls are the turn's tool calls, its subagents' included, each with
 	// its updates merged, in the order of their appearance.

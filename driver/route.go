@@ -32,8 +32,12 @@ func (a *Agent) routeUpdate(n *acp.SessionNotification, size int) {
 		}
 		s.deliver(n, size)
 	case !held:
-		a.logSkipped("an update for a session that is not open", []byte(n.SessionID))
+		a.logStray(n.SessionID)
 	}
+}
+
+func (a *Agent) logStray(id acp.SessionID) {
+	a.logSkipped("an update for a session that is not open", []byte(id))
 }
 
 // wake tells a session's consumers of a run of updates. Waking a goroutine
@@ -50,9 +54,12 @@ func (a *Agent) wake() {
 	}
 }
 
+// maxSubagents bounds the child sessions of one session.
+const maxSubagents = 4096
+
 // adopt routes a subagent's traffic to the session that it descends from.
 func (a *Agent) adopt(s *Session, child acp.SessionID) {
-	if a.opts.Features.Subagents && a.sessions[child] == nil && len(s.children) < maxTracked {
+	if a.opts.Features.Subagents && a.sessions[child] == nil && len(s.children) < maxSubagents && len(child) <= maxIDLength {
 		a.sessions[child] = s
 		s.children = append(s.children, child)
 	}
@@ -64,10 +71,13 @@ func (a *Agent) routeRequest(r *rpc.Request, params []byte) {
 		a.servePermission(r, params)
 	case acp.MethodElicitationCreate:
 		a.serveElicitation(r, params)
-	default:
+	case acp.MethodFSReadTextFile, acp.MethodFSWriteTextFile, acp.MethodTerminalCreate, acp.MethodTerminalOutput,
+		acp.MethodTerminalWaitForExit, acp.MethodTerminalKill, acp.MethodTerminalRelease:
 		if !a.serveHosted(r, params) {
-			a.serveVendor(r, params)
+			r.Reply(nil, acp.ErrMethodNotFound)
 		}
+	default:
+		a.serveVendor(r, params)
 	}
 }
 

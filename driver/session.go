@@ -11,8 +11,6 @@ import (
 	"github.com/acpdrive/acpdrive/internal/rpc"
 )
 
-var errSessionClosed = fmt.Errorf("session is %w", ErrClosed)
-
 // A Session is one conversation with an agent. It lasts until it or its agent
 // is closed.
 type Session struct {
@@ -26,20 +24,24 @@ type Session struct {
 	done     chan struct{}
 
 	closing  sync.Once
+	hurry    context.CancelFunc // ends the waits of the Close that came first
+	closed   chan struct{}
 	closeErr error
 
 	// mu also guards the session's turns.
-	mu        sync.Mutex
-	err       error
-	retired   bool // takes no more updates
-	closeSent bool
-	replaying bool
-	cancelled bool // session/cancel has been sent since the last prompt
-	turn      *Turn
-	heard     time.Time // kept only where a clock needs it
-	owed      map[*rpc.Request]lifetime
-	tools     toolCalls
-	state     State
+	mu         sync.Mutex
+	err        error
+	retired    bool // takes no more updates
+	closeSent  bool
+	replaying  bool
+	cancelled  bool      // session/cancel has been sent since the last prompt
+	straggling time.Time // until when requests count as crossing it, once it is answered
+	turn       *Turn
+	heard      time.Time // kept only where a clock needs it
+	owed       map[*rpc.Request]debt
+	tools      toolCalls
+	state      State
+	kept       stateBudget
 }
 
 // A Notification is one update, as [SessionConfig.OnUpdate] is given it.
@@ -59,9 +61,14 @@ type Notification struct {
 
 func (a *Agent) newSession(cfg SessionConfig, origin Origin) *Session {
 	s := &Session{agent: a, cfg: cfg, origin: origin, hosted: newHosted(&a.opts, &cfg), done: make(chan struct{})}
-	s.hook.init(a.opts.MaxQueueBytes, cfg.OnUpdate, func(err error) {
+	s.hook.init(a.opts.MaxQueueBytes, cfg.OnUpdate, func(n Notification, err error) {
 		a.logPanic(err)
-		s.fail(err)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if n.Turn != nil && n.Turn.panicked == nil {
+			n.Turn.panicked = err
+		}
+		s.failLocked(err)
 	})
 	return s
 }
@@ -116,13 +123,15 @@ func (s *Session) absorb(n *acp.SessionNotification, own bool, size int) {
 		}
 	case *acp.AgentThoughtChunk:
 	case *acp.ToolCall:
-		s.trackTool(n.SessionID, asUpdate(u), size)
+		s.trackTool(n.SessionID, asUpdate(u), announces, size)
 	case *acp.ToolCallUpdate:
-		s.trackTool(n.SessionID, u, size)
+		s.trackTool(n.SessionID, u, updates, size)
 	case *acp.SubagentUpdate:
-		s.state.foldSubagent(n.SessionID, u)
+		if s.kept.admit(stateKey{subagent: u.SessionID}, size, s.agent.opts.MaxQueueBytes) {
+			s.state.foldSubagent(n.SessionID, u)
+		}
 	default:
-		if own {
+		if own && s.kept.admitPlan(u, size, s.agent.opts.MaxQueueBytes) {
 			s.state.fold(u)
 		}
 	}
@@ -130,137 +139,4 @@ func (s *Session) absorb(n *acp.SessionNotification, own bool, size int) {
 
 func (s *Session) overflow(what string) error {
 	return fmt.Errorf("session %q: %w: over %d bytes of updates waited for %s", s.id, ErrOverflow, s.agent.opts.MaxQueueBytes, what)
-}
-
-// Close cancels the session's turn and waits for it, tells the agent if it
-// offers session/close, and ends the session's terminals. Each wait for the
-// agent lasts at most [Options.CancelGrace], and ends with ctx. Close returns
-// only when the terminals are gone; if ctx ends, they are killed at once. The
-// session is closed whatever the error, and later calls return the same one.
-func (s *Session) Close(ctx context.Context) error {
-	s.closing.Do(func() {
-		a := s.agent
-		s.refuse(errSessionClosed)
-		s.awaitTurn(ctx)
-		if a.Err() == nil && s.claimClose() {
-			s.closeErr = s.sendClose(ctx)
-		}
-		s.abort(errSessionClosed)
-		s.closeErr = both(s.closeErr, s.hosted.wait(ctx)) // while Agent.Shutdown can still find them
-		a.unregister(s)
-		s.retire()
-	})
-	return s.closeErr
-}
-
-// sendClose tells the agent even if ctx has ended, since it would otherwise
-// keep the session for ever.
-func (s *Session) sendClose(ctx context.Context) error {
-	var err error
-	select {
-	case err = <-s.requestClose():
-		s.agent.redactReply(err)
-	case <-s.agent.rpc.Failed(): // which closes every session
-	case <-ctx.Done():
-		err = contextError(ctx)
-	case <-time.After(s.agent.opts.CancelGrace):
-		err = fmt.Errorf("no answer in %v: %w", s.agent.opts.CancelGrace, context.DeadlineExceeded)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", acp.MethodSessionClose, err)
-	}
-	return nil
-}
-
-func (s *Session) requestClose() <-chan error {
-	answer := make(chan error, 1)
-	params, _ := acp.Marshal(&acp.CloseSessionRequest{SessionID: s.id})
-	_, _ = s.agent.rpc.Go(acp.MethodSessionClose, params, func(_ []byte, err error) { answer <- err })
-	return answer
-}
-
-// claimClose reports whether the caller is the one to send session/close.
-func (s *Session) claimClose() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	first := !s.closeSent
-	s.closeSent = true
-	return first && s.agent.Capabilities().CloseSession
-}
-
-// A session ends in three steps, each of which may be repeated: refuse stops
-// new work and cancels the turn, abort stops waiting for the agent, and retire
-// stops taking updates.
-
-func (s *Session) refuse(cause error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.refuseLocked(cause)
-}
-
-func (s *Session) refuseLocked(cause error) {
-	if s.err == nil {
-		s.err = cause
-	}
-	if s.turn != nil && s.agent.rpc.Err() == nil {
-		s.turn.cancelLocked(cause)
-	}
-	s.interrupt(endsWithTurn)
-	s.hosted.end()
-}
-
-func (s *Session) abort(cause error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.abortLocked(cause)
-}
-
-func (s *Session) abortLocked(cause error) {
-	if t := s.turn; t != nil && t.phase == settling {
-		t.finish(nil)
-	} else if t != nil {
-		t.finish(cause)
-	}
-	s.interrupt(endsWithSession)
-}
-
-func (s *Session) retire() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.retireLocked()
-}
-
-func (s *Session) retireLocked() {
-	if !s.retired {
-		s.retired = true
-		s.hook.closeWhenCaughtUp(s.done)
-	}
-}
-
-// fail takes all three steps at once, for a fault on our side.
-func (s *Session) fail(cause error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.failLocked(cause)
-}
-
-func (s *Session) failLocked(cause error) {
-	if t := s.turn; t != nil {
-		t.failed = true
-	}
-	s.refuseLocked(cause)
-	s.abortLocked(cause)
-	s.retireLocked()
-}
-
-func (s *Session) awaitTurn(ctx context.Context) {
-	s.mu.Lock()
-	t := s.turn
-	s.mu.Unlock()
-	if t != nil {
-		select {
-		case <-t.done:
-		case <-ctx.Done():
-		}
-	}
 }

@@ -3,6 +3,8 @@ package driver_test
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -277,5 +279,77 @@ func TestSubagentsBelongToTheirSessionButNotToItsReply(t *testing.T) {
 		same(t, "", start(turn.Wait).must(t).Text)
 		same(t, []string{"subagent_update in turn", "aside in turn of child", "subagent_update in turn"}, d.read())
 		same(t, map[acp.SessionID]driver.Subagent{"child": {Parent: "s", Title: "C", State: acp.StateUpdate{State: acp.StateUnknown}}}, s.State().Subagents)
+	})
+}
+
+func TestSessionThatOpensTooLateIsClosed(t *testing.T) {
+	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+		ctx, cancel := context.WithCancel(t.Context())
+		opening := start(func() (*driver.Session, error) { return p.agent.NewSession(ctx, driver.SessionConfig{}) })
+		request := p.expect(acp.MethodSessionNew)
+		cancel()
+		_ = opening.fails(t, context.Canceled)
+		p.expect(acp.MethodCancelRequest)
+		p.reply(request, `{"sessionId":"late"}`)
+		p.answer(acp.MethodSessionClose, `{}`)
+	})
+}
+
+func TestLoadCutShortInItsReplayFails(t *testing.T) {
+	play(t, `"agentCapabilities":{"loadSession":true}`, driver.Options{}, func(t *testing.T, p *puppet) {
+		ctx, cancel := context.WithCancel(t.Context())
+		loading := start(func() (*driver.Session, error) {
+			return p.agent.LoadSession(ctx, "s", driver.SessionConfig{Settle: time.Second})
+		})
+		p.answer(acp.MethodSessionLoad, `{}`)
+		p.say("s", "old1")
+		cancel()
+		_ = loading.fails(t, context.Canceled)
+	})
+}
+
+func TestModeAsAnOptionFollowsBothKindsOfChange(t *testing.T) {
+	const option = `"configOptions":[{"id":"mode","name":"","type":"select","currentValue":%q,"options":[{"value":"a","name":""},{"value":"b","name":""}]}]}`
+	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+		opening := start(func() (*driver.Session, error) {
+			return p.agent.ResumeSession(t.Context(), "s", driver.SessionConfig{Mode: "b"})
+		})
+		p.answer(acp.MethodSessionResume, fmt.Sprintf(`{`+option, "a"))
+		p.answer(acp.MethodSessionSetConfigOption, fmt.Sprintf(`{`+option, "b"))
+		s := opening.must(t)
+		before := s.State()
+		p.update("s", "current_mode_update", `"currentModeId":"a"`)
+		same(t, "b then a", string(before.Options[0].CurrentValue)+" then "+s.State().Mode)
+	})
+}
+
+func TestPlansOfAStateAreBoundedInBytes(t *testing.T) {
+	play(t, nothing, driver.Options{MaxQueueBytes: 10_000}, func(t *testing.T, p *puppet) {
+		s := p.session("s", driver.SessionConfig{})
+		plan := func(id int) {
+			p.update("s", "plan_update", fmt.Sprintf(`"plan":{"type":"markdown","planId":"%d","content":"%4000d"}`, id, id))
+		}
+		for _, id := range []int{0, 0, 0, 1, 2} {
+			plan(id)
+		}
+		p.update("s", "plan_removed", `"planId":"0"`)
+		plan(3)
+		same(t, []acp.PlanID{"1", "3"}, slices.Sorted(maps.Keys(s.State().Plans)))
+	})
+}
+
+func TestSystemPromptIsCheckedBeforeItIsSent(t *testing.T) {
+	text := []acp.ContentBlock{driver.Text("x")}
+	play(t, `"agentCapabilities":{"sessionCapabilities":{"systemPrompt":{}}}`, driver.Options{}, func(t *testing.T, p *puppet) {
+		for want, prompt := range map[string]*acp.SystemPrompt{
+			"needs a mode": {Content: text},
+			"overriding":   {Mode: acp.SystemPromptOverride, Content: text},
+			"must hold":    {Mode: acp.SystemPromptAppend},
+			"nothing else": {Mode: acp.SystemPromptAppend, Content: append(text, &acp.ImageContent{})},
+		} {
+			if err := p.open(driver.SessionConfig{SystemPrompt: prompt}).fails(t); !strings.Contains(err.Error(), want) {
+				t.Errorf("error = %v, want %q", err, want)
+			}
+		}
 	})
 }

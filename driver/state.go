@@ -6,9 +6,6 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 )
 
-// maxTracked bounds the plans and the subagents that one session remembers.
-const maxTracked = 4096
-
 // A State is what a session's updates and answers add up to.
 type State struct {
 	Title string
@@ -143,7 +140,39 @@ func remember[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
 		*m = map[K]V{}
 	}
-	if _, known := (*m)[key]; known || len(*m) < maxTracked {
-		(*m)[key] = value
+	(*m)[key] = value
+}
+
+// A stateBudget bounds the plans and subagents of a State, whose number is up
+// to the agent, by the size of their updates.
+type stateBudget struct {
+	sizes map[stateKey]int
+	total int
+}
+
+type stateKey struct {
+	plan     acp.PlanID
+	subagent acp.SessionID
+}
+
+func (b *stateBudget) admit(key stateKey, size, limit int) bool {
+	growth := max(0, size+eventSize-b.sizes[key])
+	if b.total+growth > limit {
+		return false
 	}
+	b.total += growth
+	remember(&b.sizes, key, b.sizes[key]+growth)
+	return true
+}
+
+// admitPlan is true of every update that is not about a plan with an id.
+func (b *stateBudget) admitPlan(update acp.Update, size, limit int) bool {
+	switch u := update.(type) {
+	case *acp.PlanUpdate:
+		return b.admit(stateKey{plan: u.Plan.PlanID}, size, limit)
+	case *acp.PlanRemoved:
+		b.total -= b.sizes[stateKey{plan: u.PlanID}]
+		delete(b.sizes, stateKey{plan: u.PlanID})
+	}
+	return true
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // A ToolCall is a tool call with its updates merged. Kind and Status are never
-// empty.
+// empty. It is not itself one of the updates that a type switch knows.
 type ToolCall struct {
 	acp.ToolCall
 	// Cancelled says that the call was open when we cancelled its turn.
@@ -84,23 +84,39 @@ func asUpdate(c *acp.ToolCall) *acp.ToolCallUpdate {
 	return u
 }
 
+// A mention is the way in which a message names a tool call.
+type mention int
+
+const (
+	announces mention = iota
+	asks
+	updates
+)
+
 // trackTool merges u and returns the call, which is valid while mu is held.
-func (s *Session) trackTool(session acp.SessionID, u *acp.ToolCallUpdate, size int) *ToolCall {
+func (s *Session) trackTool(session acp.SessionID, u *acp.ToolCallUpdate, how mention, size int) *trackedCall {
 	t := &s.tools
 	c := t.byKey[toolKey{session, u.ToolCallID}]
-	fresh := c == nil
-	if fresh {
+	unknown := c == nil
+	if unknown {
 		c = &trackedCall{session: session}
-		c.ToolCallID, c.Kind, c.Status = u.ToolCallID, acp.ToolOther, acp.ToolPending
+	}
+	// A new call inherits nothing from an earlier turn's that had its id.
+	fresh := unknown || how == announces && !c.inTurn
+	if fresh {
+		c.ToolCall = ToolCall{ToolCall: acp.ToolCall{ToolCallID: u.ToolCallID, Kind: acp.ToolOther, Status: acp.ToolPending}}
 	}
 	status := c.Status
 	t.open -= c.openInTurn()
 	c.Apply(u)
-	if s.replaying {
-		return &c.ToolCall
+	// What neither opens nor names a call is late output of one that is over.
+	if s.replaying || unknown && how == updates && u.Status == "" && u.Title == nil && u.Kind == "" {
+		return c
+	}
+	if unknown {
+		t.add(c)
 	}
 	if fresh {
-		t.add(c)
 		c.Cancelled = s.cancelled && s.turn != nil && c.isOpen()
 	}
 	c.inTurn = s.turn != nil
@@ -111,9 +127,9 @@ func (s *Session) trackTool(session acp.SessionID, u *acp.ToolCallUpdate, size i
 	}
 	t.trim(s.agent.opts.MaxQueueBytes)
 	if (fresh || c.Status != status) && s.agent.observed() {
-		s.agent.emit(Event{Kind: EventToolCall, Session: s, Turn: s.turn, ToolCall: new(c.ToolCall)})
+		s.agent.emitSized(Event{Kind: EventToolCall, Session: s, Turn: s.turn, ToolCall: new(c.ToolCall)}, c.size)
 	}
-	return &c.ToolCall
+	return c
 }
 
 func (t *toolCalls) add(c *trackedCall) {

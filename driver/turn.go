@@ -22,7 +22,7 @@ type Turn struct {
 	// The session's mu guards the rest.
 	phase     phase
 	params    []byte // kept only while a retry is possible
-	logins    int64
+	logins    *loginResult
 	call      *rpc.Call
 	unwatch   func() bool
 	timer     *time.Timer
@@ -40,6 +40,7 @@ type Turn struct {
 	result   Result
 	err      error
 	caughtUp <-chan struct{}
+	panicked error // OnUpdate did, on one of the turn's updates
 }
 
 type phase int
@@ -107,7 +108,7 @@ func (t *Turn) begin() error {
 	case s.turn != nil:
 		return ErrBusy
 	}
-	s.turn, s.cancelled = t, false
+	s.turn, s.cancelled, s.straggling = t, false, time.Time{}
 	t.began, t.logins = time.Now(), s.agent.auth.logins.Load()
 	s.heard = t.began
 	t.wind(t.began)
@@ -146,7 +147,7 @@ func (t *Turn) send(params []byte, err error) {
 func (t *Turn) answered(result []byte, err error) {
 	s, a := t.session, t.session.agent
 	var r acp.PromptResponse
-	if a.redactReply(err); err == nil {
+	if err == nil {
 		err = decode(result, &r)
 	}
 	s.mu.Lock()
@@ -157,13 +158,16 @@ func (t *Turn) answered(result []byte, err error) {
 	t.result.StopReason, t.result.Usage, t.result.Meta = r.StopReason, r.Usage, r.Meta
 	switch {
 	case !t.cancelled.IsZero():
+		s.straggling = time.Now().Add(a.opts.CancelGrace)
 		t.finish(nil) // many agents answer a cancellation with an error
 	case errors.Is(err, acp.ErrAuthRequired) && t.params != nil:
 		params := t.params
 		t.phase, t.params = unsent, nil
 		go t.retry(params)
+	case errors.Is(err, acp.ErrAuthRequired):
+		t.finish(a.authError(err))
 	case err != nil || s.cfg.Settle <= 0:
-		t.finish(a.withAuthMethods(err))
+		t.finish(err)
 	default:
 		t.phase = settling
 		s.touch()
@@ -184,8 +188,8 @@ func (t *Turn) retry(params []byte) {
 // part of its error, whatever went wrong afterwards.
 func (t *Turn) finish(err error) {
 	s, a := t.session, t.session.agent
-	if t.phase == running && a.rpc.Abandon(t.call) {
-		a.abandoned.Store(true)
+	if t.phase == running {
+		a.rpc.Abandon(t.call)
 	}
 	if t.timer != nil {
 		t.timer.Stop()
@@ -195,6 +199,7 @@ func (t *Turn) finish(err error) {
 	}
 	if err = both(t.cause, err); err != nil {
 		t.err = promptError(err)
+		s.interrupt(endsWithTurn)
 	}
 	t.summarize()
 	t.phase, t.params, t.call, s.turn = finished, nil, nil, nil
@@ -272,14 +277,21 @@ func (t *Turn) next() acp.Update {
 // error, a [*TimeoutError], [ErrClosed]), what went wrong (an [*ExitError], an
 // [*acp.Error], [ErrUnresponsive]), or both.
 //
-// Wait also lets [SessionConfig.OnUpdate] finish with the turn's updates: for
-// at most [Options.CancelGrace] once the prompt's context has ended, and not
-// when it is itself called from such a hook.
+// Wait also lets [SessionConfig.OnUpdate] finish with the turn's updates,
+// unless it is itself called from such a hook. It gives up on the hook one
+// [Options.CancelGrace] after the prompt's context ends, or when the hook has
+// been stuck that long and the turn is cancelled, past its Timeout, or its
+// session has ended.
 func (t *Turn) Wait() (Result, error) {
 	t.count(&t.waiting, +1)
 	<-t.done
-	awaitHook(t.ctx, t.session.agent.opts.CancelGrace, t.caughtUp)
-	return t.result, t.err
+	s := t.session
+	s.hook.await(t.ctx, s.agent.opts.CancelGrace, t.caughtUp, func() bool {
+		return t.result.Cancelled || s.Err() != nil || s.cfg.Timeout > 0 && time.Since(t.began) >= s.cfg.Timeout
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return t.result, both(t.err, t.panicked)
 }
 
 // Done is closed when the turn has ended and the session is free again.

@@ -237,3 +237,63 @@ func TestPanicInOnUpdateFailsTheSessionAlone(t *testing.T) {
 		same(t, true, isClosed(s.Done()))
 	})
 }
+
+func TestLateUpdateOpensNoFinishedCall(t *testing.T) {
+	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+		s := p.session("s", driver.SessionConfig{IdleTimeout: time.Minute, ToolTimeout: -1})
+		_, prompt := p.prompt(t.Context(), s)
+		p.update("s", "tool_call", `"toolCallId":"a","title":"ls","kind":"execute","status":"completed"`)
+		p.end(prompt, acp.StopEndTurn)
+		next, _ := p.prompt(t.Context(), s)
+		p.update("s", "tool_call_update", `"toolCallId":"a","rawOutput":"late"`)
+		time.Sleep(time.Hour)
+		if !isClosed(next.Done()) {
+			t.Error("a finished call counts as open, and the idle clock is off")
+		}
+	})
+}
+
+func TestNewCallInheritsNothingFromAnEarlierTurn(t *testing.T) {
+	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+		s := p.session("s", driver.SessionConfig{Permission: driver.AllowKinds(acp.ToolRead)})
+		turn, prompt := p.prompt(t.Context(), s)
+		p.update("s", "tool_call", `"toolCallId":"t","title":"read","kind":"read"`)
+		turn.Cancel()
+		p.expect(acp.MethodSessionCancel)
+		p.end(prompt, acp.StopCancelled)
+		next, prompt := p.prompt(t.Context(), s)
+		p.update("s", "tool_call", `"toolCallId":"t","title":"something else"`)
+		p.ask(0, "s", allKinds)
+		same(t, "no", p.outcome())
+		p.end(prompt, acp.StopEndTurn)
+		result, _ := next.Wait()
+		same(t, false, result.ToolCalls[0].Cancelled)
+	})
+}
+
+func TestRunEndsWhenItsAgentIsClosedThoughOnUpdateIsStuck(t *testing.T) {
+	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+		stuck := make(chan struct{})
+		defer close(stuck)
+		s := p.session("s", driver.SessionConfig{Timeout: time.Minute, OnUpdate: func(driver.Notification) { <-stuck }})
+		run := start(func() (driver.Result, error) { return s.Run(context.Background(), driver.Text("go")) })
+		p.expect(acp.MethodSessionPrompt)
+		p.say("s", "x")
+		time.Sleep(time.Hour)
+		_ = p.agent.Close()
+		time.Sleep(time.Hour)
+		_ = run.fails(t, context.DeadlineExceeded)
+	})
+}
+
+func TestPanicInOnUpdateFailsItsTurnHoweverLate(t *testing.T) {
+	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+		s := p.session("s", driver.SessionConfig{OnUpdate: func(driver.Notification) { time.Sleep(time.Millisecond); panic("lost") }})
+		turn, prompt := p.prompt(t.Context(), s)
+		p.say("s", "x")
+		p.end(prompt, acp.StopEndTurn)
+		if _, err := turn.Wait(); err == nil {
+			t.Errorf("Wait succeeded, and the session says: %v", s.Err())
+		}
+	})
+}

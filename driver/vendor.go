@@ -77,7 +77,7 @@ func (a *Agent) serveVendor(r *rpc.Request, params []byte) {
 		return result, err
 	}
 	if m.Session == nil {
-		r.Serve(context.Background(), handle)
+		a.asked.serve(r, handle)
 	} else {
 		m.Session.serve(r, endsWithSession, handle)
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -200,4 +201,29 @@ func TestTerminalMethodComesWithTheCommandToRun(t *testing.T) {
 	want := stub.Command()
 	want.Args, want.Env.Set["A"] = append(want.Args, "--login"), "b"
 	wantSame(t, "command", &want, needed.Methods[0].Command)
+}
+
+func TestToolTimeoutBoundsAHostedCommand(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the command is a Unix one")
+	}
+	stub := stubtest.New(t, stubagent.Scenario{Turn: stubagent.Steps{stubagent.Terminal{Command: "sleep", Args: []string{"600"}}}})
+	agent := stub.Start(&driver.Options{Terminals: &driver.Terminals{}})
+	_, err := openSession(t, agent, driver.SessionConfig{ToolTimeout: 50 * time.Millisecond}).Run(t.Context(), driver.Text("go"))
+	if timeout, ok := errors.AsType[*driver.TimeoutError](err); !ok || timeout.Limit != driver.LimitTool {
+		t.Errorf("error = %v, want the tool timeout", err)
+	}
+}
+
+func TestMCPCommandIsSentAsAnAbsolutePath(t *testing.T) {
+	stub := stubtest.New(t, stubagent.Scenario{})
+	server := &acp.MCPServerStdio{Name: "m", Command: "go"}
+	openSession(t, stub.Start(nil), driver.SessionConfig{MCPServers: []acp.MCPServer{server}})
+	var sent acp.NewSessionRequest
+	if err := acp.Unmarshal(stub.Await(acp.MethodSessionNew).Params, &sent); err != nil {
+		t.Fatal(err)
+	}
+	if got := sent.MCPServers[0].(*acp.MCPServerStdio).Command; !filepath.IsAbs(got) || server.Command != "go" {
+		t.Errorf("sent %q, and the caller's became %q", got, server.Command)
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"strconv"
 	"sync/atomic"
 
@@ -20,49 +19,69 @@ type Call struct {
 	waiter  jsonrpc2.Waiter
 	queued  *frame // nil if it was written at once
 	onReply func(result []byte, err error)
-	settled atomic.Bool // by the answer or by Abandon, whichever came first
+	onLate  func(result []byte)
+	settled atomic.Bool // by the answer or by our giving up, whichever came first
 }
 
 // Go sends a request without waiting. onReply runs on the reader, before the
 // next message is read, with the result or an *acp.Error. It does not run if
 // the connection fails first.
 func (c *Conn) Go(method string, params []byte, onReply func(result []byte, err error)) (*Call, error) {
-	// Ids count from 1: jsonrpc2 takes 0 to mean that none was chosen.
-	call := &Call{id: c.lastID.Add(1), onReply: onReply}
-	var err error
-	call.waiter, err = c.calls.DispatchCall(c.ctx, method, nil,
-		jsonrpc2.PickID(jsonrpc2.ID{Num: call.id}), jsonrpc2.ExtraField("call", call))
-	if err != nil || c.Err() != nil {
-		return nil, c.Err()
+	call := &Call{onReply: onReply}
+	if err := c.dispatch(call, method, params); err != nil {
+		return nil, err
 	}
-	call.queued = c.send(requestFrame(call.id, method, params), attended)
 	return call, nil
 }
 
+func (c *Conn) dispatch(call *Call, method string, params []byte) (err error) {
+	// Ids count from 1: jsonrpc2 takes 0 to mean that none was chosen.
+	call.id = c.lastID.Add(1)
+	call.waiter, err = c.calls.DispatchCall(c.ctx, method, nil,
+		jsonrpc2.PickID(jsonrpc2.ID{Num: call.id}), jsonrpc2.ExtraField("call", call))
+	if err != nil || c.Err() != nil {
+		return c.Err()
+	}
+	c.unanswered.Add(1)
+	call.queued = c.send(requestFrame(call.id, method, params), attended)
+	return nil
+}
+
 // Call sends a request and waits. onResult runs on the reader, and never after
-// Call has returned. If ctx ends first, the peer is asked to cancel.
-func (c *Conn) Call(ctx context.Context, method string, params []byte, onResult func([]byte) error) error {
+// Call has returned. If ctx ends first, the peer is asked to cancel, and
+// onLate is given any result that comes all the same. Both may be nil.
+func (c *Conn) Call(ctx context.Context, method string, params []byte, onResult func([]byte) error, onLate func([]byte)) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	answered := make(chan error, 1)
-	call, err := c.Go(method, params, func(result []byte, err error) {
+	call := &Call{onLate: onLate, onReply: func(result []byte, err error) {
 		if err == nil && onResult != nil {
 			err = onResult(result)
 		}
 		answered <- err
-	})
+	}}
+	err := c.dispatch(call, method, params)
 	if err != nil {
 		return err
 	}
-	if err = call.waiter.Wait(ctx, nil); !call.settled.CompareAndSwap(false, true) {
+	select {
+	case err := <-answered:
+		return err
+	case <-ctx.Done():
+		err = ctx.Err()
+	case <-c.ctx.Done():
+		err = c.Err()
+	}
+	if !call.settled.CompareAndSwap(false, true) {
 		return <-answered
 	}
-	if cause := c.Err(); cause != nil && ctx.Err() == nil {
-		return cause
-	}
-	if !c.withdraw(call.queued) {
+	withdrawn := c.withdraw(call.queued)
+	if !withdrawn {
 		c.Notify(acp.MethodCancelRequest, fmt.Appendf(nil, `{"requestId":%d}`, call.id))
+	}
+	if withdrawn || onLate == nil {
+		call.forget()
 	}
 	return err
 }
@@ -73,20 +92,24 @@ var ended = func() context.Context {
 	return ctx
 }()
 
-// Abandon stops waiting for the answer to a call made with Go. It reports
-// false if the answer has come.
-func (c *Conn) Abandon(call *Call) bool {
-	if !call.settled.CompareAndSwap(false, true) {
-		return false
+// forget takes the call out of jsonrpc2's table, which only a wait that is cut
+// short does.
+func (call *Call) forget() { _ = call.waiter.Wait(ended, nil) }
+
+// Abandon stops waiting for the answer to a call made with Go.
+func (c *Conn) Abandon(call *Call) {
+	if call.settled.CompareAndSwap(false, true) {
+		c.withdraw(call.queued)
+		call.forget()
 	}
-	c.withdraw(call.queued)
-	_ = call.waiter.Wait(ended, nil) // how jsonrpc2 is told to forget a call
-	return true
 }
+
+// Unanswered counts the calls that await an answer, or were given up on.
+func (c *Conn) Unanswered() int64 { return c.unanswered.Load() }
 
 // Notify sends a notification without waiting.
 func (c *Conn) Notify(method string, params []byte) {
-	c.send(requestFrame(0, method, params), unattended)
+	c.send(requestFrame(0, method, params), min(len(params), maxCharge)+overhead)
 }
 
 // requestFrame builds a request, or a notification if id is 0.
@@ -112,26 +135,8 @@ func (s stream) ReadObject(v any) error {
 	if err != nil {
 		return err
 	}
-	return s.c.in.stub.show(id, v)
-}
-
-// A stub is the response that jsonrpc2 is shown. It can only be made by
-// decoding, which takes jsonrpc2 several passes of encoding/json, so the first is
-// kept and given each later id.
-type stub struct {
-	message  reflect.Value      // of a type that jsonrpc2 does not export
-	response *jsonrpc2.Response // in message
-}
-
-func (s *stub) show(id uint64, v any) error {
-	message := reflect.ValueOf(v).Elem()
-	if s.response == nil {
-		s.message = message
-		return v.(json.Unmarshaler).UnmarshalJSON(fmt.Appendf(nil, `{"id":%d,"result":null}`, id))
-	}
-	s.response.ID.Num = id
-	message.Set(s.message)
-	return nil
+	s.c.in.stub = append(strconv.AppendUint(append(s.c.in.stub[:0], `{"id":`...), id, 10), `,"result":0}`...)
+	return v.(json.Unmarshaler).UnmarshalJSON(s.c.in.stub)
 }
 
 // WriteObject writes nothing: Go sends the request itself, because jsonrpc2
@@ -141,14 +146,23 @@ func (stream) WriteObject(any) error { return nil }
 func (stream) Close() error { return nil }
 
 // answer is jsonrpc2's report of which request, if any, the response is for.
-func (c *Conn) answer(req *jsonrpc2.Request, shown *jsonrpc2.Response) {
-	c.in.stub.response = shown
+func (c *Conn) answer(req *jsonrpc2.Request, _ *jsonrpc2.Response) {
 	m := &c.in.message
 	if req == nil {
 		c.cfg.Logger.Debug("dropped an answer that nobody waits for", "id", string(m.id))
 		return
 	}
-	if call := req.ExtraFields[0].Value.(*Call); call.settled.CompareAndSwap(false, true) {
-		call.onReply(m.outcome())
+	c.unanswered.Add(-1)
+	result, refusal := m.outcome()
+	switch call := req.ExtraFields[0].Value.(*Call); {
+	case !call.settled.CompareAndSwap(false, true):
+		if refusal == nil && call.onLate != nil {
+			call.onLate(result)
+		}
+	case refusal != nil:
+		c.cfg.Refused(refusal)
+		call.onReply(nil, refusal)
+	default:
+		call.onReply(result, nil)
 	}
 }

@@ -39,6 +39,8 @@ type Config struct {
 	// Pause ends a run of updates: it is called before a message of another
 	// kind, and before a read that may wait.
 	Pause func()
+	// Refused may change the error that answers a call, before the caller sees it.
+	Refused func(*acp.Error)
 	// Skipped is told of text that was not acted on.
 	Skipped func(why string, text []byte)
 	// Tap, if set, sees every frame in order, and what was skipped.
@@ -53,14 +55,15 @@ type Config struct {
 
 // A Conn is one connection. Its methods are safe for concurrent use.
 type Conn struct {
-	cfg       Config
-	transport Transport
-	stream    *stdio.Stream // the transport, if it is one
-	calls     *jsonrpc2.Conn
-	lastID    atomic.Uint64
-	out       outbox
-	in        inbox
-	serving   requests
+	cfg        Config
+	transport  Transport
+	stream     *stdio.Stream // the transport, if it is one
+	calls      *jsonrpc2.Conn
+	unanswered atomic.Int64
+	lastID     atomic.Uint64
+	out        outbox
+	in         inbox
+	serving    requests
 
 	ctx     context.Context // ends with the cause of the failure
 	cancel  context.CancelCauseFunc

@@ -49,6 +49,7 @@ func bubble(t *testing.T, test func(*testing.T, *Conn, *peer)) {
 			Update:  func(*acp.SessionNotification, int) { p.updates++ },
 			Request: func(r *Request, params []byte) { r.Reply(string(params), nil) },
 			Pause:   func() {},
+			Refused: func(*acp.Error) {},
 			Skipped: func(string, []byte) {},
 			Explain: func(err error) error { return err },
 			Failed:  func(error) {},
@@ -93,7 +94,7 @@ func TestCallCancelledBehindABlockedWriteIsNeverSent(t *testing.T) {
 		c.Notify("first", nil)
 		ctx, cancel := context.WithCancel(t.Context())
 		failed := make(chan error)
-		go func() { failed <- c.Call(ctx, "withdrawn", nil, nil) }()
+		go func() { failed <- c.Call(ctx, "withdrawn", nil, nil, nil) }()
 		p.in <- chunk
 		synctest.Wait()
 		cancel()
@@ -126,7 +127,7 @@ func TestFailedWriteWaitsForThePeersLastWords(t *testing.T) {
 		if synctest.Wait(); c.Err() != nil {
 			t.Fatalf("failed at once with %v", c.Err())
 		}
-		if err := c.Call(t.Context(), "m", nil, nil); !errors.Is(err, io.ErrClosedPipe) {
+		if err := c.Call(t.Context(), "m", nil, nil, nil); !errors.Is(err, io.ErrClosedPipe) {
 			t.Errorf("error = %v", err)
 		}
 	})

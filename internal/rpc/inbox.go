@@ -15,8 +15,8 @@ type inbox struct {
 	message message // the one being handled
 	update  acp.SessionNotification
 	stencil stencil
-	length  int // of the line
-	stub    stub
+	length  int    // of the line
+	stub    []byte // what jsonrpc2 is shown of a response
 }
 
 // nextResponse handles messages until one answers a call, and returns its id.
@@ -51,7 +51,7 @@ func (c *Conn) nextResponse() (uint64, error) {
 		if c.Err() == nil {
 			c.Fail(c.cfg.Explain(err))
 		}
-		if !errors.Is(err, stdio.ErrMessageTooLarge) {
+		if c.stream == nil || !errors.Is(err, stdio.ErrMessageTooLarge) {
 			close(c.drained)
 			return 0, err
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/internal/jsonscan"
@@ -87,7 +88,7 @@ func (m *message) callID() (uint64, bool) {
 }
 
 // outcome returns a response's result, or its error.
-func (m *message) outcome() ([]byte, error) {
+func (m *message) outcome() ([]byte, *acp.Error) {
 	if m.failure == nil {
 		if m.result == nil {
 			return []byte("null"), nil
@@ -115,7 +116,7 @@ type splitter struct {
 // next returns false at the end of the line. Text that is passed over goes to
 // skip.
 func (sp *splitter) next(m *message, update *acp.SessionNotification, skip func([]byte)) (bool, error) {
-	noise := sp.rest
+	noise, searched, sawKey := sp.rest, 0, false
 	passOver := func(upTo []byte) {
 		if text := noise[:len(noise)-len(upTo)]; len(text) > 0 && len(bytes.Trim(text, " \t\r\n[],\ufeff")) > 0 {
 			skip(text)
@@ -127,7 +128,7 @@ func (sp *splitter) next(m *message, update *acp.SessionNotification, skip func(
 			break
 		}
 		start := sp.rest[i:]
-		if sp.rest = start[1:]; !bytes.HasPrefix(bytes.TrimLeft(sp.rest, " \t\r\n"), []byte(`"`)) {
+		if sp.rest = start[1:]; !startsWithAny(sp.rest, `"`) {
 			continue // a brace in prose
 		}
 		err := m.parse(start, update)
@@ -142,7 +143,12 @@ func (sp *splitter) next(m *message, update *acp.SessionNotification, skip func(
 			continue
 		}
 		sp.rest = start[len(m.text):]
-		if m.isRPC() && !isMember(noise[:len(noise)-len(start)], sp.rest) {
+		if at := len(noise) - len(start); !sawKey {
+			searched, sawKey = at, bytes.Contains(noise[searched:at], []byte(`":`))
+		}
+		// After a key and before one of these, it is a value inside broken or
+		// unfinished JSON, such as a tool's input in a torn message.
+		if m.isRPC() && (!sawKey || !startsWithAny(sp.rest, ",]}")) {
 			passOver(start)
 			return true, nil
 		}
@@ -152,10 +158,8 @@ func (sp *splitter) next(m *message, update *acp.SessionNotification, skip func(
 	return false, nil
 }
 
-// isMember reports whether an object with this text around it is a value
-// inside some broken or unfinished JSON, such as a tool's input in a torn
-// message, and so not a message itself.
-func isMember(before, after []byte) bool {
-	after = bytes.TrimLeft(after, " \t\r\n")
-	return len(after) > 0 && bytes.IndexByte([]byte(",]}"), after[0]) >= 0 && bytes.Contains(before, []byte(`":`))
+// startsWithAny looks at the first byte that is not space.
+func startsWithAny(text []byte, chars string) bool {
+	text = bytes.TrimLeft(text, " \t\r\n")
+	return len(text) > 0 && strings.IndexByte(chars, text[0]) >= 0
 }

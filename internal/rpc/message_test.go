@@ -3,6 +3,7 @@ package rpc
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -67,6 +68,27 @@ func TestDeepNestingIsRefused(t *testing.T) {
 		if _, _, err := split(prefix + strings.Repeat("[", 2000)); !errors.Is(err, jsonscan.ErrTooDeep) {
 			t.Errorf("after %s: error = %v", prefix, err)
 		}
+	}
+}
+
+func TestLineFullOfFalseStartsIsGivenUp(t *testing.T) {
+	for n, want := range map[int]int{maxFalseStarts: 1, maxFalseStarts + 1: 0} {
+		if messages, skipped, _ := split(strings.Repeat(`{"" `, n) + answer); len(messages) != want || len(skipped) != 1 {
+			t.Errorf("after %d false starts: %d messages and %d pieces skipped", n, len(messages), len(skipped))
+		}
+	}
+}
+
+// The time per byte must not grow with the line.
+func BenchmarkSplitManyMembers(b *testing.B) {
+	for _, n := range []int{4 << 10, 40 << 10} {
+		line := strings.Repeat(`"a`, 8*n) + `":` + strings.Repeat(`{"method":"xy"},`, n)
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			b.SetBytes(int64(len(line)))
+			for b.Loop() {
+				_, _, _ = split(line)
+			}
+		})
 	}
 }
 

@@ -16,13 +16,14 @@ const (
 	lastWords = time.Second
 )
 
-// attention says whether a frame's sender holds some bounded resource, such as
-// a call or a request's slot, for as long as the frame is queued.
-type attention bool
-
+// A queued frame is charged against maxUnattended, unless its sender holds some
+// bounded resource meanwhile, such as a call or a request's slot.
 const (
-	attended   attention = true
-	unattended attention = false
+	attended = 0
+	overhead = 200 // the frame and its channel
+	// maxCharge is the most that a payload of ours counts for: whoever sends a
+	// large one waits for it with Flush.
+	maxCharge = 4 << 10
 )
 
 type frame struct {
@@ -41,7 +42,7 @@ type outbox struct {
 }
 
 // send returns nil if the frame is already written, or never will be.
-func (c *Conn) send(data []byte, a attention) *frame {
+func (c *Conn) send(data []byte, charge int) *frame {
 	o := &c.out
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -53,10 +54,7 @@ func (c *Conn) send(data []byte, a attention) *frame {
 		c.tapOutbound(data)
 		return nil
 	}
-	f := &frame{data: data, written: make(chan struct{})}
-	if a == unattended {
-		f.charge = min(len(data), 4<<10) + 200 // the frame and its channel
-	}
+	f := &frame{data: data, charge: charge, written: make(chan struct{})}
 	if o.charged += f.charge; o.charged > maxUnattended {
 		// The sender may hold a lock that Failed takes.
 		go c.Fail(fmt.Errorf("%w: the agent is not reading what is sent to it", ErrOverflow))

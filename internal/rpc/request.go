@@ -36,7 +36,7 @@ type Request struct {
 // Reply answers with result, or with err if that is not nil. It reports
 // whether this was the first answer.
 func (r *Request) Reply(result any, err error) bool {
-	_, first := r.reply(result, err, unattended)
+	_, first := r.reply(result, err, false)
 	return first
 }
 
@@ -52,7 +52,7 @@ func (r *Request) Decline() {
 // Answered reports whether a reply has been sent.
 func (r *Request) Answered() bool { return r.answered.Load() }
 
-func (r *Request) reply(result any, err error, a attention) (queued *frame, first bool) {
+func (r *Request) reply(result any, err error, holdsSlot bool) (queued *frame, first bool) {
 	if !r.answered.CompareAndSwap(false, true) {
 		return nil, false
 	}
@@ -68,7 +68,11 @@ func (r *Request) reply(result any, err error, a attention) (queued *frame, firs
 	}
 	b := append(make([]byte, 0, 40+len(r.id)+len(payload)), `{"jsonrpc":"2.0","id":`...)
 	b = append(append(append(b, r.id...), key...), payload...)
-	return r.conn.send(append(b, '}'), a), true
+	charge := attended
+	if !holdsSlot {
+		charge = len(r.id) + min(len(payload), maxCharge) + overhead // the id's size is the peer's choice
+	}
+	return r.conn.send(append(b, '}'), charge), true
 }
 
 func wireError(err error) *acp.Error {
@@ -108,7 +112,7 @@ func (r *Request) Serve(ctx context.Context, handle func(context.Context) (any, 
 			}
 			// Keeping the slot until the reply is written bounds what a peer
 			// that does not read can make us hold.
-			queued, _ := r.reply(result, err, attended)
+			queued, _ := r.reply(result, err, true)
 			_ = r.conn.await(context.Background(), queued)
 			r.conn.serving.remove(r)
 			r.cancel()
