@@ -52,15 +52,6 @@ func (g *guard) signalGroup(s sig) (sent *Signal, err error) {
 	return &Signal{PID: g.id.PID, Name: string(s), Group: group}, nil
 }
 
-// wake sends CONT to the child alone, if it is alive.
-func (g *guard) wake() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.peek(); !g.latch {
-		_ = g.child.signal(sigCont)
-	}
-}
-
 // peek updates the latch without reaping. The caller holds mu.
 func (g *guard) peek() {
 	if !g.freed {

@@ -297,3 +297,12 @@ func (k *kept) watchOrphan(p *Process, leader identity) (stop func()) {
 		<-done
 	}
 }
+
+// wake sends CONT to the child alone, if it is alive.
+func (g *guard) wake() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.peek(); !g.latch {
+		_ = g.child.signal(sigCont)
+	}
+}
