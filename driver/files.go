@@ -28,7 +28,8 @@ type Files struct {
 	// Check, if set, is asked about each request whose path leads inside.
 	// An error refuses it, and the agent is told the text; an [*acp.Error]
 	// keeps its code. Calls run concurrently and may wait; the context ends
-	// when the turn is cancelled or the session ends.
+	// when the turn is cancelled or the session ends. If a link is put into
+	// the path meanwhile, the request fails.
 	Check func(context.Context, FileRequest) error
 	// MaxBytes is the most text in one read or write. A larger file can be
 	// read some lines at a time. Zero means 16 MiB.

@@ -244,16 +244,42 @@ func TestNoPathLeadsOutOfTheWorkspace(t *testing.T) {
 	hostedAbsent(t, top+"/work2/new")
 }
 
-func TestALinkSwappedInAfterTheCheckLeadsNowhere(t *testing.T) {
+func TestALinkSwappedInDuringTheCheckLeadsNowhere(t *testing.T) {
 	outside := t.TempDir()
-	r := hostedFiles(t, driver.Files{Check: func(_ context.Context, r driver.FileRequest) error {
-		return os.Symlink(outside, filepath.Dir(r.Path))
-	}})
-	r.put(outside+"/f", "theirs")
-	_, err := r.read("a/f")
-	hostedRefused(t, err, acp.CodeInternal, "escapes")
-	hostedRefused(t, r.write("b/f", "ours"), acp.CodeInternal, "escapes")
-	hostedEqual(t, "the file outside", r.onDisk(outside+"/f"), "theirs")
+	for name, c := range map[string]struct{ path, link, target string }{
+		"the file":          {"notes", "notes", "private/f"},
+		"the file, to none": {"notes", "notes", "private/new"},
+		"the file, out":     {"notes", "notes", outside + "/f"},
+		"its parent":        {"a/f", "a", "private"},
+		"a parent, to none": {"a/f", "a", "private/new"},
+		"a parent, out":     {"a/f", "a", outside},
+		"further up":        {"a/private/f", "a", "."},
+		"above a new one":   {"a/new/f", "a", "private"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := hostedFiles(t, driver.Files{Check: func(_ context.Context, r driver.FileRequest) error {
+				return os.Symlink(c.target, r.Session.Dir()+"/"+c.link)
+			}})
+			r.put("private/f", "theirs")
+			r.put(outside+"/f", "theirs")
+			_, err := r.read(c.path)
+			hostedRefused(t, err, acp.CodeInvalidParams, "path changed")
+			hostedMust(t, os.Remove(r.path(c.link)))
+			hostedRefused(t, r.write(c.path, "ours"), acp.CodeInvalidParams, "path changed")
+			hostedEqual(t, "the other files", r.onDisk("private/f")+r.onDisk(outside+"/f"), "theirstheirs")
+			hostedAbsent(t, r.path("private/new"))
+		})
+	}
+}
+
+func TestALinkTooDeepToSeeIsNotFollowed(t *testing.T) {
+	r := hostedFiles(t, driver.Files{Check: func(context.Context, driver.FileRequest) error { return nil }})
+	r.put(".env", "kept")
+	path := deepLink(t, r.session.Dir(), strings.Repeat("../", 18)+".env")
+	hostedEqual(t, "what the kernel finds", r.onDisk(path), "kept")
+	_, err := r.read(path)
+	hostedRefused(t, err, acp.CodeInvalidParams, "too long")
+	hostedRefused(t, r.write(path, "lost"), acp.CodeInvalidParams, "too long")
 }
 
 func TestAWorkspaceMayBeMadeAnewButNotRedirected(t *testing.T) {

@@ -30,12 +30,12 @@ var blocks = sync.Pool{New: func() any { return new(block) }}
 // replacement characters would corrupt the file when it is written back. It
 // holds no more of the file than the window.
 func (f File) Read(ctx context.Context, w Window) (string, error) {
-	root, err := f.dir.open()
+	parent, err := f.openParent(false)
 	if err != nil {
 		return "", err
 	}
-	file, info, err := openRegular(root, f.name, os.O_RDONLY)
-	_ = root.Close()
+	file, info, err := openRegular(parent, filepath.Base(f.name), os.O_RDONLY)
+	_ = parent.Close()
 	if err != nil {
 		return "", err
 	}

@@ -1,11 +1,13 @@
 package workspace
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 )
 
 const (
@@ -16,6 +18,7 @@ const (
 
 // Resolve returns the absolute path with no link or ".." left in it. Unlike
 // [filepath.EvalSymlinks], it takes files that do not exist, and links to them.
+// It fails if it cannot tell whether a name on the way is a link.
 func Resolve(path string) (string, error) {
 	if !filepath.IsAbs(path) {
 		return "", errRelative
@@ -33,8 +36,11 @@ func walk(at, rest string) (string, error) {
 		var name string
 		name, rest, _ = strings.Cut(rest, separator)
 		next := filepath.Join(at, name)
-		target, isLink := readLink(next)
-		if !isLink {
+		target, err := readLink(next)
+		if err != nil {
+			return "", err
+		}
+		if target == "" {
 			at = next
 			continue
 		}
@@ -60,14 +66,25 @@ func enter(at, path string) (string, string) {
 	return at, path
 }
 
-func readLink(path string) (string, bool) {
+// readLink returns "" for what is known to be no link. A name that we cannot
+// look at may be one: a short path can lead to a place whose own path is too
+// long to use, and the agent may have rights that we lack.
+func readLink(path string) (target string, _ error) {
 	info, err := os.Lstat(path)
-	if err != nil || info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 { // a junction is irregular
-		return "", false
+	if err == nil && mayBeLink(info) {
+		target, err = os.Readlink(path)
 	}
-	target, err := os.Readlink(path)
-	return target, err == nil
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		return "", nil
+	case errors.Is(err, syscall.ENAMETOOLONG):
+		return "", errTooLong
+	}
+	return target, err
 }
+
+// mayBeLink is true of a Windows junction too, which is irregular.
+func mayBeLink(info fs.FileInfo) bool { return info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0 }
 
 // Within returns path's name inside dir, and whether it is dir or below it.
 // Both must be clean and absolute.

@@ -19,6 +19,7 @@ const (
 	ErrTooLarge   Refusal = "too large"
 	errNotRegular Refusal = "not a regular file"
 	errLoop       Refusal = "too many levels of symbolic links"
+	errChanged    Refusal = "the path changed while the request was served"
 	errTooLong    Refusal = "path is too long"
 	errRelative   Refusal = "path is not absolute"
 )
@@ -115,24 +116,4 @@ func (d *dir) isInPlace(opened fs.FileInfo) bool {
 	real, _ := Resolve(d.real)
 	there, err := os.Lstat(d.real)
 	return real == d.real && err == nil && os.SameFile(opened, there)
-}
-
-// openRegular never waits, whatever the name turns out to be.
-func openRegular(root *os.Root, name string, flag int) (*os.File, fs.FileInfo, error) {
-	file, err := root.OpenFile(name, flag|noWait, 0)
-	if err != nil {
-		if info, statErr := root.Stat(name); statErr == nil && !info.Mode().IsRegular() {
-			err = errNotRegular
-		}
-		return nil, nil, err
-	}
-	info, err := file.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = errNotRegular
-	}
-	if err != nil {
-		_ = file.Close()
-		return nil, nil, err
-	}
-	return file, info, nil
 }

@@ -12,34 +12,33 @@ import (
 // Write creates or replaces the file, and creates its parents. It renames a
 // finished copy into place, so the file is always wholly old or wholly new.
 func (f File) Write(ctx context.Context, text string) error {
-	root, err := f.dir.open()
+	parent, err := f.openParent(true)
 	if err != nil {
 		return err
 	}
-	defer root.Close()
+	defer parent.Close()
+	name := filepath.Base(f.name)
 	// A rename alone would replace a file that we may not write to.
-	file, old, err := openRegular(root, f.name, os.O_WRONLY)
+	file, old, err := openRegular(parent, name, os.O_WRONLY)
 	if err == nil {
 		err = file.Close()
-	} else if errors.Is(err, fs.ErrNotExist) {
-		err = root.MkdirAll(filepath.Dir(f.name), 0o777)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	mode := fs.FileMode(0o666)
 	if old != nil {
 		mode = 0o600 // until it has the old file's owner
 	}
-	draft := filepath.Join(filepath.Dir(f.name), ".acpdrive-"+rand.Text())
-	if file, err = root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
+	draft := ".acpdrive-" + rand.Text()
+	if file, err = parent.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
 		return err
 	}
 	if err = errors.Join(fill(file, text, old), file.Close(), ctx.Err()); err == nil {
-		err = root.Rename(draft, f.name)
+		err = parent.Rename(draft, name)
 	}
 	if err != nil {
-		_ = root.Remove(draft)
+		_ = parent.Remove(draft)
 	}
 	return err
 }
