@@ -152,9 +152,13 @@ func (c *codec) decodeList(s *jsonscan.Scanner, v reflect.Value, r rules) error 
 			if !r.lenient {
 				return fmt.Errorf("item %d: %w", n, err)
 			}
+			*s = start
+			if isDiff(c.elem, start) {
+				v.Index(n).Set(reflect.ValueOf(&UnknownToolCallContent{Type: "diff", Raw: copyRaw(s)}))
+				continue
+			}
 			v.Index(n).SetZero()
 			v.SetLen(n)
-			*s = start
 			s.Skip()
 		}
 	}
@@ -162,6 +166,16 @@ func (c *codec) decodeList(s *jsonscan.Scanner, v reflect.Value, r rules) error 
 		v.Set(reflect.MakeSlice(c.typ, 0, 0))
 	}
 	return nil
+}
+
+// isDiff picks the one invalid item that a list keeps. A call that lost a diff
+// would seem to change fewer files than it does.
+func isDiff(item *codec, s jsonscan.Scanner) bool {
+	if item.typ != reflect.TypeFor[ToolCallContent]() {
+		return false
+	}
+	tag, _ := item.union.tagOf(s)
+	return tag == "diff"
 }
 
 func (c *codec) decodeMap(s *jsonscan.Scanner, v reflect.Value) error {

@@ -42,7 +42,7 @@ func Marshal(v any) ([]byte, error) {
 //   - A required field must be present and well formed. So must, if present,
 //     a field that says what to run or read, such as a command's arguments.
 //   - Any other malformed field counts as absent, and a malformed item of such
-//     a list is left out.
+//     a list is left out. A diff is kept, as an [*UnknownToolCallContent].
 //   - A malformed [Update] becomes an [*UnknownUpdate].
 //   - A message with no required field may be null or empty.
 //   - Keys are case-sensitive and come in any order. Unknown keys are ignored,

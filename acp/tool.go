@@ -137,7 +137,8 @@ type SessionReference struct {
 	Meta      json.RawMessage `json:"_meta,omitzero"`
 }
 
-// UnknownToolCallContent is content of a type that this package does not know.
+// UnknownToolCallContent is content of a type that this package does not know,
+// or a diff in a form that it cannot read.
 type UnknownToolCallContent struct {
 	Type string
 	Raw  json.RawMessage // the whole object, which is what gets marshalled

@@ -15,10 +15,13 @@ import (
 // AllowPaths allows a tool call that names at least one path, in its locations
 // and diffs, if every path that it names is inside dirs. It has no opinion on
 // other calls, nor on those that execute, fetch or switch modes: where such a
-// call takes place says nothing of what it does.
+// call takes place says nothing of what it does. Nor has it one on a call with
+// content other than blocks and diffs, which may name more paths.
 //
 // Relative dirs start from the session's directory, and no dirs mean all the
 // session's. Links are resolved, also on the way to a file that does not exist.
+// A dir that is spelled inside the session's directories, but that a link leads
+// out of them, allows nothing: a checkout can bring such a link.
 func AllowPaths(dirs ...string) Policy {
 	dirs = slices.Clone(dirs)
 	return func(_ context.Context, r PermissionRequest) (Decision, error) {
@@ -26,7 +29,7 @@ func AllowPaths(dirs ...string) Policy {
 		if len(paths) == 0 || !mayBeAboutFiles(&r.ToolCall) {
 			return Decision{}, nil
 		}
-		allowed, err := policyDirs(r.Session, dirs)
+		allowed, err := allowedDirs(r.Session, dirs)
 		if err != nil {
 			return Decision{}, err
 		}
@@ -42,8 +45,9 @@ func AllowPaths(dirs ...string) Policy {
 
 // RejectPaths refuses a tool call of any kind that names a path inside dirs,
 // deletes or moves a directory above one, or names a path that cannot be placed,
-// such as "~/x". It has no opinion on others, so put it first in a [FirstOf].
-// The dirs are as for [AllowPaths], and may be files.
+// such as "~/x" or that of a diff in an unknown form. It has no opinion on
+// others, so put it first in a [FirstOf]. The dirs are as for [AllowPaths], but
+// count wherever they lead, and may be files.
 func RejectPaths(dirs ...string) Policy {
 	dirs = slices.Clone(dirs)
 	return func(_ context.Context, r PermissionRequest) (Decision, error) {
@@ -71,19 +75,27 @@ func namedPaths(call *ToolCall) (paths []string) {
 		paths = append(paths, location.Path)
 	}
 	for _, content := range call.Content {
-		if diff, ok := content.(*acp.Diff); ok {
-			paths = append(paths, diff.Path)
+		switch c := content.(type) {
+		case *acp.Diff:
+			paths = append(paths, c.Path)
+		case *acp.UnknownToolCallContent:
+			if c.Type == "diff" {
+				paths = append(paths, "") // it changes some file, which cannot be placed
+			}
 		}
 	}
 	return paths
 }
 
-// mayBeAboutFiles is false of kinds that the protocol gains later, too.
+// mayBeAboutFiles is false of kinds and content that the protocol gains later, too.
 func mayBeAboutFiles(call *ToolCall) bool {
 	kinds := []acp.ToolKind{acp.ToolRead, acp.ToolEdit, acp.ToolDelete, acp.ToolMove, acp.ToolSearch, acp.ToolOther, ""}
 	return slices.Contains(kinds, call.Kind) && !slices.ContainsFunc(call.Content, func(c acp.ToolCallContent) bool {
-		_, runs := c.(*acp.Terminal)
-		return runs
+		switch c.(type) {
+		case *acp.Content, *acp.Diff:
+			return false
+		}
+		return true
 	})
 }
 
@@ -103,6 +115,25 @@ func policyDirs(s *Session, dirs []string) (resolved []string, _ error) {
 		resolved = append(resolved, real)
 	}
 	return resolved, nil
+}
+
+// allowedDirs is policyDirs less those that a link takes out of the session's.
+func allowedDirs(s *Session, dirs []string) (allowed []string, _ error) {
+	resolved, err := policyDirs(s, dirs)
+	if err != nil || s == nil || len(dirs) == 0 {
+		return resolved, err
+	}
+	own, err := policyDirs(s, nil)
+	if err != nil {
+		return nil, err
+	}
+	spellings := append(s.cfg.dirs(), own...)
+	for i, real := range resolved {
+		if insideAny(own, real) || !insideAny(spellings, filepath.Clean(fromSession(s, dirs[i]))) {
+			allowed = append(allowed, real)
+		}
+	}
+	return allowed, nil
 }
 
 func fromSession(s *Session, path string) string {

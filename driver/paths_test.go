@@ -4,12 +4,28 @@ package driver_test
 
 import (
 	"os"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/stubagent"
 )
+
+// deepLink returns a short path in dir that ends in a link to target, and whose
+// resolved spelling is longer than PATH_MAX. It is 18 levels down.
+func deepLink(t *testing.T, dir, target string) string {
+	t.Helper()
+	width := 240
+	if runtime.GOOS != "linux" {
+		width = 60
+	}
+	half := strings.Repeat(strings.Repeat("d", width)+"/", 9)
+	hostedMust(t, os.MkdirAll(dir+"/"+half, 0o777), os.Symlink(half, dir+"/a"),
+		os.MkdirAll(dir+"/a/"+half, 0o777), os.Symlink(half, dir+"/a/b"), os.Symlink(target, dir+"/a/b/notes"))
+	return dir + "/a/b/notes"
+}
 
 func TestPathPoliciesJudgeWhereACallLeads(t *testing.T) {
 	top, extra := t.TempDir(), t.TempDir()
@@ -31,6 +47,10 @@ func TestPathPoliciesJudgeWhereACallLeads(t *testing.T) {
 		c.Content = []acp.ToolCallContent{content}
 		return c
 	}
+	tooDeep := deepLink(t, work, top+"/real/.env")
+	var later acp.ToolCall
+	hostedMust(t, acp.Unmarshal([]byte(`{"toolCallId":"t","title":"","content":[{"type":"diff","changes":[{"path":"/f"}]}]}`), &later))
+	laterDiff := later.Content[0]
 	all, src, private := driver.AllowPaths(), driver.AllowPaths("src"), driver.RejectPaths("private", ".env")
 	allow, reject, none := driver.Allow(), driver.Reject(), driver.Decision{}
 	for name, c := range map[string]struct {
@@ -58,6 +78,21 @@ func TestPathPoliciesJudgeWhereACallLeads(t *testing.T) {
 		"fetch":                         {all, call(acp.ToolFetch, work), none},
 		"a later kind":                  {all, call("deploy", work), none},
 		"a terminal":                    {all, with(edit(work+"/f"), &acp.Terminal{}), none},
+		"a block":                       {all, with(edit(work+"/f"), &acp.Content{}), allow},
+		"unknown content":               {all, with(edit(work+"/f"), &acp.UnknownToolCallContent{Type: "patch"}), none},
+		"unknown content, not rejected": {private, with(edit(work+"/f"), &acp.UnknownToolCallContent{Type: "chart"}), none},
+		"a diff in a later form":        {all, with(edit(work+"/f"), laterDiff), none},
+		"a later diff, rejected":        {private, with(edit(work+"/f"), laterDiff), reject},
+		"a dir that leads out":          {driver.AllowPaths("src", "out"), edit(top + "/real2/f"), none},
+		"beside one that leads out":     {driver.AllowPaths("out", "src"), edit(work + "/src/f"), allow},
+		"below one that leads out":      {driver.AllowPaths("out/new"), edit(work + "/out/new/f"), none},
+		"up from one that leads out":    {driver.AllowPaths("out/.."), edit(top + "/f"), none},
+		"an absolute one that does":     {driver.AllowPaths(work+"/out", top+"/real/out"), edit(top + "/real2/f"), none},
+		"a dir that leads inside":       {driver.AllowPaths("deep"), edit(work + "/src/a/b/f"), allow},
+		"a dir that is spelled out":     {driver.AllowPaths("../real2"), edit(top + "/real2/f"), allow},
+		"a rejected dir leads out":      {driver.RejectPaths("out"), edit(top + "/real2/f"), reject},
+		"a link too deep to see":        {all, edit(tooDeep), none},
+		"a link too deep, rejected":     {private, edit(tooDeep), reject},
 		"through a link outside":        {all, edit(top + "/in"), allow},
 		"deleting a link outside":       {all, call(acp.ToolDelete, top+"/in"), none},
 		"in a relative dir":             {src, edit(work + "/src/f"), allow},
@@ -98,4 +133,18 @@ func TestAPathPolicySeesThePathThatWasAnnouncedEarlier(t *testing.T) {
 		hostedMust(t, err)
 		hostedEqual(t, path, result.Text, want)
 	}
+}
+
+func TestADiffThatCannotBeReadIsNotJudgedByItsLocations(t *testing.T) {
+	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+		dir := t.TempDir()
+		p.session("s", driver.SessionConfig{Dir: dir, Permission: driver.AllowPaths()})
+		for id, c := range []struct{ diff, want string }{
+			{`"path":"f","newText":""`, "once"}, {`"changes":[{"path":"/f"}]`, "no"}, {`"path":"/f"`, "no"},
+		} {
+			p.update("s", "tool_call", `"toolCallId":"t","title":"","locations":[{"path":"f"}],"content":[{"type":"diff",`+c.diff+`}]`)
+			p.ask(id, "s", allKinds)
+			hostedEqual(t, c.diff, p.outcome(), c.want)
+		}
+	})
 }
