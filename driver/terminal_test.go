@@ -304,6 +304,58 @@ func TestTerminalsShareTheAgentsDeadline(t *testing.T) {
 	}
 }
 
+// A lingeringConn is an agent that takes until it is let go to shut down.
+type lingeringConn struct {
+	driver.Conn
+	begun, letGo chan struct{}
+}
+
+func (c *lingeringConn) Shutdown(ctx context.Context) error {
+	close(c.begun)
+	<-c.letGo
+	return c.Conn.Shutdown(ctx)
+}
+
+func TestTerminalsAreKilledAlongsideTheAgentNotAfterIt(t *testing.T) {
+	for name, grace := range map[string]time.Duration{"the grace runs out": time.Millisecond, "the context ends": time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			r := &hostedRig{t: t, stub: stubtest.New(t, stubagent.Scenario{On: hostedOrders(nil)})}
+			conn := &lingeringConn{r.stub.Conn(), make(chan struct{}), make(chan struct{})}
+			killed, noteKill := context.WithCancel(context.Background())
+			defer noteKill()
+			var err error
+			r.agent, err = driver.Connect(t.Context(), conn, &driver.Options{
+				Terminals: &driver.Terminals{},
+				Teardown: teardown.Options{TermGrace: grace, OnSignal: func(s teardown.Signal) {
+					if s.Name == "SIGKILL" {
+						noteKill()
+					}
+				}},
+			})
+			hostedMust(t, err)
+			r.session, err = r.agent.NewSession(t.Context(), driver.SessionConfig{Dir: t.TempDir()})
+			hostedMust(t, err)
+			job := r.job(hostedStubborn)
+
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			shutdown := start(func() (teardown.Report, error) { return r.agent.Shutdown(ctx) })
+			if <-conn.begun; grace == time.Hour {
+				cancel()
+			}
+			select {
+			case <-killed.Done():
+			case <-time.After(20 * time.Second):
+				t.Error("the terminal's KILL waits for the agent to be gone")
+			}
+			close(conn.letGo)
+			<-shutdown.done
+			hostedMust(t, shutdown.err)
+			hostedEqual(t, "running", job.running(), false)
+		})
+	}
+}
+
 func TestNoTerminalSlipsPastTheSessionsEnd(t *testing.T) {
 	starting := make(chan struct{})
 	r := hostedTerminals(t, driver.Terminals{Prepare: func(_ context.Context, r *driver.TerminalRequest) error {
