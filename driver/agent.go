@@ -115,7 +115,7 @@ func newAgent(ctx context.Context, opts *Options) (a *Agent, err error) {
 
 func (a *Agent) spawn(cmd Command) (err error) {
 	env := cmd.Env.Environ()
-	a.learn(env)
+	a.learn(append(transcript.ArgumentPairs(cmd.Args), env...))
 	stop := a.opts.Teardown
 	stop.OnSignal = a.emitSignal
 	if a.observed() {

@@ -1,10 +1,13 @@
 package transcript
 
 import (
+	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // minSecret is the length below which a value is too likely to be ordinary
@@ -12,7 +15,8 @@ import (
 const minSecret = 6
 
 // Credentials picks from NAME=value pairs what [Writer.Secrets] should hide:
-// the values of variables named like credentials, and passwords in URLs.
+// the values of variables named like credentials, and the passwords and such
+// parameters in URLs.
 func Credentials(environ []string) []string {
 	var found []string
 	for _, pair := range environ {
@@ -20,6 +24,38 @@ func Credentials(environ []string) []string {
 		found = append(found, secretsIn(name, value)...)
 	}
 	return found
+}
+
+// ArgumentPairs turns a command line's arguments into pairs for [Credentials].
+func ArgumentPairs(args []string) (pairs []string) {
+	previous := ""
+	for _, word := range args {
+		name, start := secretArgument(previous, word)
+		pairs, previous = append(pairs, name+"="+strings.TrimSpace(word[start:])), word
+	}
+	return pairs
+}
+
+// secretArgument finds the name of the credential in a word such as
+// "--token=x", "KEY=x", "Authorization: x" or the "x" after "--token", and
+// where its value starts. For any other word it returns "" and 0.
+func secretArgument(previous, word string) (name string, start int) {
+	afterFlag := strings.HasPrefix(previous, "-") && !strings.ContainsAny(previous, "=:")
+	if afterFlag && namesCredential(previous) && !strings.HasPrefix(word, "-") {
+		return previous, 0
+	}
+	if cut := strings.IndexAny(word, "=:"); cut > 0 && !strings.ContainsAny(word[:cut], " /") && namesCredential(word[:cut]) {
+		return word[:cut], cut + 1
+	}
+	return "", 0
+}
+
+// Spellings returns secret as it is, and as it stands in the JSON that tools
+// often print, with and without the escapes for HTML.
+func Spellings(secret string) []string {
+	least, _ := jsontext.AppendQuote(nil, secret) // bad UTF-8 is replaced, as others do
+	most, _ := json.Marshal(secret)
+	return slices.Compact([]string{secret, string(least[1 : len(least)-1]), string(most[1 : len(most)-1])})
 }
 
 func secretsIn(name, value string) []string {
@@ -35,7 +71,26 @@ func secretsIn(name, value string) []string {
 		password, _ := u.User.Password()
 		found = append(found, password)
 	}
-	return slices.DeleteFunc(found, func(s string) bool { return len(s) < minSecret })
+	if strings.Contains(value, "://") {
+		for _, address := range urlPattern().FindAllString(value, -1) {
+			found = append(found, secretsInURL(address)...)
+		}
+	}
+	return slices.Compact(slices.DeleteFunc(found, func(s string) bool { return len(s) < minSecret }))
+}
+
+// secretsInURL returns each both as it is written and as a server reads it.
+func secretsInURL(address string) (found []string) {
+	_, password, _ := strings.Cut(strings.TrimSuffix(strings.TrimPrefix(userPattern().FindString(address), "://"), "@"), ":")
+	decoded, _ := url.PathUnescape(password)
+	found = append(found, decoded, password)
+	for _, pair := range queryPattern().FindAllString(address, -1) {
+		if name, value, _ := strings.Cut(pair, "="); namesCredential(name) {
+			decoded, _ := url.QueryUnescape(value)
+			found = append(found, decoded, value)
+		}
+	}
+	return found
 }
 
 func isScheme(word string) bool {

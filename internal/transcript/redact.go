@@ -39,10 +39,8 @@ func (r *redactor) add(values ...string) {
 	slices.SortFunc(r.secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, secret := range r.secrets {
-		pairs = append(pairs, secret, Redacted)
-		// Tools often print JSON, inside which a secret is escaped once more.
-		if quoted, err := jsontext.AppendQuote(nil, secret); err == nil {
-			pairs = append(pairs, string(quoted[1:len(quoted)-1]), Redacted)
+		for _, spelling := range Spellings(secret) {
+			pairs = append(pairs, spelling, Redacted)
 		}
 	}
 	r.literals = strings.NewReplacer(pairs...)
@@ -75,6 +73,12 @@ func (r *redactor) text(s string) string {
 	if strings.Contains(s, ":") {
 		s = hideValues(headerPattern(), s)
 	}
+	return RedactURLs(s)
+}
+
+// RedactURLs removes the user, and the parameters that are named like
+// credentials, from each URL in s.
+func RedactURLs(s string) string {
 	if !strings.Contains(s, "://") {
 		return s
 	}
@@ -183,14 +187,14 @@ func (w walk) members(at place) error {
 }
 
 func (w walk) elements(at place, name string) error {
-	flag := ""
+	previous := ""
 	for w.in.PeekKind() != ']' {
 		var err error
 		switch kind := w.in.PeekKind(); {
 		case at.settings && kind == '{':
 			err = w.setting(at)
 		case (at.args || at.settings) && kind == '"':
-			flag, err = w.argument(flag)
+			previous, err = w.argument(previous)
 		default:
 			err = w.value(at, name)
 		}
@@ -226,23 +230,18 @@ func (w walk) setting(at place) error {
 	return json.MarshalEncode(w.out, pair, json.Deterministic(true))
 }
 
-// argument copies a word of a command line, such as "--token=x", "KEY=x",
-// "Authorization: x" or the "x" after flag. It returns the word if it is a flag.
-func (w walk) argument(flag string) (string, error) {
+// argument copies a word of a command line, and returns it.
+func (w walk) argument(previous string) (string, error) {
 	token, err := w.in.ReadToken()
 	if err != nil {
 		return "", err
 	}
-	word, next := token.String(), ""
-	switch cut := strings.IndexAny(word, "=:"); {
-	case namesCredential(flag) && !strings.HasPrefix(word, "-"):
-		word = w.hide(flag, word)
-	case cut > 0 && !strings.ContainsAny(word[:cut], " /") && namesCredential(word[:cut]):
-		word = word[:cut+1] + w.hide(word[:cut], strings.TrimSpace(word[cut+1:]))
-	case cut < 0 && strings.HasPrefix(word, "-"):
-		next = word
+	word := token.String()
+	shown := word
+	if name, start := secretArgument(previous, word); name != "" {
+		shown = word[:start] + w.hide(name, strings.TrimSpace(word[start:]))
 	}
-	return next, w.out.WriteToken(jsontext.String(w.text(word)))
+	return word, w.out.WriteToken(jsontext.String(w.text(shown)))
 }
 
 // named redacts a string. Every setting of a server or a login goes, since
