@@ -70,7 +70,7 @@ func turnsByEachRoute(t *testing.T, test func(t *testing.T, turn func())) {
 			var got chunkCounter
 			var cfg driver.SessionConfig
 			if route == "OnUpdate" {
-				cfg.OnUpdate = func(n driver.Notification) { got.add(n.Update) }
+				cfg.OnUpdate = func(n driver.SessionUpdate) { got.add(n.Update) }
 			}
 			session := renderedSession(t, cfg)
 			test(t, func() {

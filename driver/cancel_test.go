@@ -99,12 +99,12 @@ func TestTimeouts(t *testing.T) {
 		want   driver.TimeoutError
 		at     time.Duration
 	}{
-		"total, however lively":  {driver.SessionConfig{Timeout: 4 * s, IdleTimeout: 2 * s}, []func(*puppet){say, say, say}, driver.TimeoutError{Limit: driver.LimitTurn, After: 4 * s}, 4 * s},
-		"idle, from last update": {driver.SessionConfig{IdleTimeout: 2 * s}, []func(*puppet){say, say}, driver.TimeoutError{Limit: driver.LimitIdle, After: 2 * s}, 4 * s},
-		"longer in a tool":       {driver.SessionConfig{IdleTimeout: 2 * s, ToolTimeout: 9 * s}, []func(*puppet){tool("in_progress")}, driver.TimeoutError{Limit: driver.LimitTool, After: 9 * s}, 10 * s},
-		"tool alone":             {driver.SessionConfig{ToolTimeout: 2 * s}, []func(*puppet){nil, nil, tool("pending")}, driver.TimeoutError{Limit: driver.LimitTool, After: 2 * s}, 5 * s},
-		"short again after it":   {driver.SessionConfig{IdleTimeout: 2 * s, ToolTimeout: -1}, []func(*puppet){tool("in_progress"), nil, nil, nil, tool("failed")}, driver.TimeoutError{Limit: driver.LimitIdle, After: 2 * s}, 7 * s},
-		"stopped while we owe":   {driver.SessionConfig{IdleTimeout: 2 * s}, []func(*puppet){ask}, driver.TimeoutError{Limit: driver.LimitIdle, After: 2 * s}, 63500 * time.Millisecond},
+		"total, however lively":  {driver.SessionConfig{Timeout: 4 * s, IdleTimeout: 2 * s}, []func(*puppet){say, say, say}, driver.TimeoutError{Kind: driver.TimeoutTurn, After: 4 * s}, 4 * s},
+		"idle, from last update": {driver.SessionConfig{IdleTimeout: 2 * s}, []func(*puppet){say, say}, driver.TimeoutError{Kind: driver.TimeoutIdle, After: 2 * s}, 4 * s},
+		"longer in a tool":       {driver.SessionConfig{IdleTimeout: 2 * s, ToolTimeout: 9 * s}, []func(*puppet){tool("in_progress")}, driver.TimeoutError{Kind: driver.TimeoutTool, After: 9 * s}, 10 * s},
+		"tool alone":             {driver.SessionConfig{ToolTimeout: 2 * s}, []func(*puppet){nil, nil, tool("pending")}, driver.TimeoutError{Kind: driver.TimeoutTool, After: 2 * s}, 5 * s},
+		"short again after it":   {driver.SessionConfig{IdleTimeout: 2 * s, ToolTimeout: -1}, []func(*puppet){tool("in_progress"), nil, nil, nil, tool("failed")}, driver.TimeoutError{Kind: driver.TimeoutIdle, After: 2 * s}, 7 * s},
+		"stopped while we owe":   {driver.SessionConfig{IdleTimeout: 2 * s}, []func(*puppet){ask}, driver.TimeoutError{Kind: driver.TimeoutIdle, After: 2 * s}, 63500 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {

@@ -35,7 +35,7 @@ func (t *Turn) wind(now time.Time) {
 			t.finish(fmt.Errorf("%w within %v", ErrUnresponsive, grace))
 		}
 	case due(t.began, s.cfg.Timeout):
-		t.cancelLocked(&TimeoutError{LimitTurn, s.cfg.Timeout})
+		t.cancelLocked(&TimeoutError{TimeoutTurn, s.cfg.Timeout})
 		return
 	case t.phase == settling:
 		if due(s.heard, s.cfg.Settle) {
@@ -90,7 +90,7 @@ func (t *Turn) silence() (since time.Time, limit TimeoutError) {
 	case owed || t.phase != running:
 		return since, TimeoutError{}
 	case inTool && s.cfg.ToolTimeout != 0:
-		return since, TimeoutError{LimitTool, s.cfg.ToolTimeout}
+		return since, TimeoutError{TimeoutTool, s.cfg.ToolTimeout}
 	}
-	return since, TimeoutError{LimitIdle, s.cfg.IdleTimeout}
+	return since, TimeoutError{TimeoutIdle, s.cfg.IdleTimeout}
 }

@@ -127,7 +127,7 @@ func TestFailedHandshakeShutsTheConnectionDown(t *testing.T) {
 			}
 			<-connect.done
 			timeout, ok := errors.AsType[*driver.TimeoutError](connect.fails(t, want))
-			if answer == "" && (!ok || timeout.Limit != driver.LimitStart) {
+			if answer == "" && (!ok || timeout.Kind != driver.TimeoutStart) {
 				t.Errorf("error = %v, want the start timeout", connect.err)
 			}
 			same(t, true, isClosed(p.closed))

@@ -39,7 +39,7 @@ type SessionConfig struct {
 	// OnUpdate is given every update of the session, in a turn or not, one at
 	// a time and in wire order. If it panics, or falls more than
 	// [Options.MaxQueueBytes] behind, the session fails.
-	OnUpdate func(Notification)
+	OnUpdate func(SessionUpdate)
 
 	// Timeout bounds each turn. When it or one of the two below runs out, the
 	// turn is cancelled and ends with a [*TimeoutError]. Zero means no bound.

@@ -61,25 +61,25 @@ func lastWords(stderr string) string {
 	return ": " + stderr
 }
 
-// A Limit names one of the timeouts.
-type Limit string
+// A TimeoutKind names one of the timeouts. Later releases may add kinds.
+type TimeoutKind string
 
 // The timeouts, and the fields that set them.
 const (
-	LimitStart Limit = "start" // Options.StartTimeout
-	LimitTurn  Limit = "turn"  // SessionConfig.Timeout
-	LimitIdle  Limit = "idle"  // SessionConfig.IdleTimeout
-	LimitTool  Limit = "tool"  // SessionConfig.ToolTimeout
+	TimeoutStart TimeoutKind = "start" // Options.StartTimeout
+	TimeoutTurn  TimeoutKind = "turn"  // SessionConfig.Timeout
+	TimeoutIdle  TimeoutKind = "idle"  // SessionConfig.IdleTimeout
+	TimeoutTool  TimeoutKind = "tool"  // SessionConfig.ToolTimeout
 )
 
 // A TimeoutError says which timeout ran out. It matches
 // [context.DeadlineExceeded].
 type TimeoutError struct {
-	Limit Limit
+	Kind  TimeoutKind
 	After time.Duration
 }
 
-func (e *TimeoutError) Error() string { return fmt.Sprintf("%s timeout after %v", e.Limit, e.After) }
+func (e *TimeoutError) Error() string { return fmt.Sprintf("%s timeout after %v", e.Kind, e.After) }
 
 // Unwrap returns [context.DeadlineExceeded].
 func (e *TimeoutError) Unwrap() error { return context.DeadlineExceeded }

@@ -56,7 +56,7 @@ func ExampleAgent_ReopenSession() {
 	}, nil)
 	defer agent.Close()
 
-	session, err := agent.ReopenSession(ctx, id, driver.SessionConfig{OnUpdate: func(n driver.Notification) {
+	session, err := agent.ReopenSession(ctx, id, driver.SessionConfig{OnUpdate: func(n driver.SessionUpdate) {
 		if chunk, ok := n.Update.(*acp.AgentMessageChunk); ok && n.Replayed {
 			fmt.Println("earlier:", acp.TextOf(chunk.Content))
 		}

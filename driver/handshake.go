@@ -74,7 +74,7 @@ func (a *Agent) ProtocolVersion() int { return int(a.hello.Load().ProtocolVersio
 func (a *Agent) handshake(ctx context.Context) (err error) {
 	if limit := a.opts.StartTimeout; limit > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit, &TimeoutError{Limit: LimitStart, After: limit})
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, &TimeoutError{Kind: TimeoutStart, After: limit})
 		defer cancel()
 	}
 	began, open := time.Now(), false

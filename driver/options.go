@@ -90,7 +90,7 @@ type Features struct {
 	// Compaction allows reports that the agent's context is being compacted.
 	Compaction bool
 	// Subagents allows child sessions. Their updates and requests go to the
-	// session that they descend from; see [Notification.SessionID].
+	// session that they descend from; see [SessionUpdate.SessionID].
 	Subagents bool
 	// BooleanOptions allows config options that are on or off.
 	BooleanOptions bool

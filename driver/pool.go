@@ -58,7 +58,7 @@ func NewDialPool(dial func(context.Context) (Conn, error), cfg PoolConfig) (*Poo
 		dialling := ctx
 		if limit := opts.withDefaults().StartTimeout; limit > 0 {
 			var cancel context.CancelFunc
-			dialling, cancel = context.WithTimeoutCause(ctx, limit, &TimeoutError{Limit: LimitStart, After: limit})
+			dialling, cancel = context.WithTimeoutCause(ctx, limit, &TimeoutError{Kind: TimeoutStart, After: limit})
 			defer cancel()
 		}
 		conn, err := dial(dialling)

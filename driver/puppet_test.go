@@ -351,7 +351,7 @@ type diary struct {
 	entries []string
 }
 
-func (d *diary) note(n driver.Notification) {
+func (d *diary) note(n driver.SessionUpdate) {
 	entry := describe(n.Update)
 	if n.Replayed {
 		entry += " replayed"

@@ -19,7 +19,7 @@ type Session struct {
 	origin   Origin
 	id       acp.SessionID   // set before anyone else can see the session
 	children []acp.SessionID // guarded by Agent.mu
-	hook     hookQueue[Notification]
+	hook     hookQueue[SessionUpdate]
 	hosted   *hosted
 	done     chan struct{}
 
@@ -44,8 +44,8 @@ type Session struct {
 	kept       stateBudget
 }
 
-// A Notification is one update, as [SessionConfig.OnUpdate] is given it.
-type Notification struct {
+// A SessionUpdate is one update, as [SessionConfig.OnUpdate] is given it.
+type SessionUpdate struct {
 	Update  acp.Update
 	Session *Session
 	// SessionID is the session's own id, or that of one of its subagents.
@@ -61,7 +61,7 @@ type Notification struct {
 
 func (a *Agent) newSession(cfg SessionConfig, origin Origin) *Session {
 	s := &Session{agent: a, cfg: cfg, origin: origin, hosted: newHosted(&a.opts, &cfg), done: make(chan struct{})}
-	s.hook.init(a.opts.MaxQueueBytes, cfg.OnUpdate, func(n Notification, err error) {
+	s.hook.init(a.opts.MaxQueueBytes, cfg.OnUpdate, func(n SessionUpdate, err error) {
 		a.logPanic(err)
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -107,7 +107,7 @@ func (s *Session) deliver(n *acp.SessionNotification, size int) {
 	t, own := s.turn, n.SessionID == s.id
 	s.touch()
 	s.absorb(n, own, size)
-	if s.cfg.OnUpdate != nil && !s.hook.add(Notification{n.Update, s, n.SessionID, t, s.replaying, n.Meta}, size) {
+	if s.cfg.OnUpdate != nil && !s.hook.add(SessionUpdate{n.Update, s, n.SessionID, t, s.replaying, n.Meta}, size) {
 		s.failLocked(s.overflow("OnUpdate"))
 	} else if t != nil && own && !t.enqueue(n.Update, size) {
 		s.failLocked(s.overflow("the turn's updates"))

@@ -266,7 +266,7 @@ func TestTerminalsEndWithTheirSession(t *testing.T) {
 func TestTerminalsEndWhenTheirSessionFails(t *testing.T) {
 	r := hostedStart(t, hostedSetup{
 		opts:   driver.Options{Terminals: &driver.Terminals{}},
-		config: driver.SessionConfig{OnUpdate: func(driver.Notification) { panic("oops") }},
+		config: driver.SessionConfig{OnUpdate: func(driver.SessionUpdate) { panic("oops") }},
 	})
 	job := r.job("trap 'echo >ended; exit' TERM; mkfifo ended; " + hostedFamily)
 	_, _ = r.session.Run(t.Context(), driver.Text("go"))

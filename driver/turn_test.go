@@ -128,7 +128,7 @@ func TestSettleKeepsLateTextInItsTurn(t *testing.T) {
 func TestSlowConsumerHoldsUpNoOtherSession(t *testing.T) {
 	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		var seen, sent []string
-		slow := p.session("slow", driver.SessionConfig{OnUpdate: func(n driver.Notification) {
+		slow := p.session("slow", driver.SessionConfig{OnUpdate: func(n driver.SessionUpdate) {
 			time.Sleep(time.Millisecond)
 			seen = append(seen, describe(n.Update))
 		}})
@@ -157,7 +157,7 @@ func TestOverflowFailsOnlyItsSession(t *testing.T) {
 				stuck := make(chan struct{})
 				defer close(stuck)
 				if consumer == "OnUpdate" {
-					cfg.OnUpdate = func(driver.Notification) { <-stuck }
+					cfg.OnUpdate = func(driver.SessionUpdate) { <-stuck }
 				}
 				s, other := p.session("s", cfg), p.session("other", driver.SessionConfig{})
 				turn, _ := p.prompt(t.Context(), s)
@@ -200,7 +200,7 @@ func TestWaitAloneTakesATurnOfAnyLengthInBoundedMemory(t *testing.T) {
 func TestAnyMethodMayBeCalledFromAHook(t *testing.T) {
 	play(t, nothing, driver.Options{OnEvent: func(driver.Event) {}}, func(t *testing.T, p *puppet) {
 		finished := make(chan struct{})
-		s := p.session("s", driver.SessionConfig{OnUpdate: func(n driver.Notification) {
+		s := p.session("s", driver.SessionConfig{OnUpdate: func(n driver.SessionUpdate) {
 			if describe(n.Update) != "first" {
 				return
 			}
@@ -228,7 +228,7 @@ func TestAnyMethodMayBeCalledFromAHook(t *testing.T) {
 
 func TestPanicInOnUpdateFailsTheSessionAlone(t *testing.T) {
 	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
-		s := p.session("s", driver.SessionConfig{OnUpdate: func(driver.Notification) { panic("boom") }})
+		s := p.session("s", driver.SessionConfig{OnUpdate: func(driver.SessionUpdate) { panic("boom") }})
 		turn, _ := p.prompt(t.Context(), s)
 		p.say("s", "x")
 		if err := start(turn.Wait).fails(t); !strings.Contains(err.Error(), "panicked: boom") || p.agent.Err() != nil {
@@ -275,7 +275,7 @@ func TestRunEndsWhenItsAgentIsClosedThoughOnUpdateIsStuck(t *testing.T) {
 	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		stuck := make(chan struct{})
 		defer close(stuck)
-		s := p.session("s", driver.SessionConfig{Timeout: time.Minute, OnUpdate: func(driver.Notification) { <-stuck }})
+		s := p.session("s", driver.SessionConfig{Timeout: time.Minute, OnUpdate: func(driver.SessionUpdate) { <-stuck }})
 		run := start(func() (driver.Result, error) { return s.Run(context.Background(), driver.Text("go")) })
 		p.expect(acp.MethodSessionPrompt)
 		p.say("s", "x")
@@ -288,7 +288,7 @@ func TestRunEndsWhenItsAgentIsClosedThoughOnUpdateIsStuck(t *testing.T) {
 
 func TestPanicInOnUpdateFailsItsTurnHoweverLate(t *testing.T) {
 	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
-		s := p.session("s", driver.SessionConfig{OnUpdate: func(driver.Notification) { time.Sleep(time.Millisecond); panic("lost") }})
+		s := p.session("s", driver.SessionConfig{OnUpdate: func(driver.SessionUpdate) { time.Sleep(time.Millisecond); panic("lost") }})
 		turn, prompt := p.prompt(t.Context(), s)
 		p.say("s", "x")
 		p.end(prompt, acp.StopEndTurn)

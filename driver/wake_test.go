@@ -34,7 +34,7 @@ func TestNoUpdateWaitsForTheAgentsNextWrite(t *testing.T) {
 				agent, output := connectOverPipes(t)
 				defer agent.Close()
 				var hooked, ranged atomic.Int64
-				session, err := agent.NewSession(t.Context(), driver.SessionConfig{OnUpdate: func(driver.Notification) { hooked.Add(1) }})
+				session, err := agent.NewSession(t.Context(), driver.SessionConfig{OnUpdate: func(driver.SessionUpdate) { hooked.Add(1) }})
 				if err == nil {
 					_, err = agent.NewSession(t.Context(), driver.SessionConfig{})
 				}

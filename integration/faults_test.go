@@ -210,7 +210,7 @@ func TestToolTimeoutBoundsAHostedCommand(t *testing.T) {
 	stub := stubtest.New(t, stubagent.Scenario{Turn: stubagent.Steps{stubagent.Terminal{Command: "sleep", Args: []string{"600"}}}})
 	agent := stub.Start(&driver.Options{Terminals: &driver.Terminals{}})
 	_, err := openSession(t, agent, driver.SessionConfig{ToolTimeout: 50 * time.Millisecond}).Run(t.Context(), driver.Text("go"))
-	if timeout, ok := errors.AsType[*driver.TimeoutError](err); !ok || timeout.Limit != driver.LimitTool {
+	if timeout, ok := errors.AsType[*driver.TimeoutError](err); !ok || timeout.Kind != driver.TimeoutTool {
 		t.Errorf("error = %v, want the tool timeout", err)
 	}
 }

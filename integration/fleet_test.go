@@ -165,7 +165,7 @@ func fleetTask(ctx context.Context, pool *driver.Pool, fate fleetFate, prompt st
 	defer cancel()
 	cfg := driver.SessionConfig{Meta: json.RawMessage(`{"fate":"` + fate.name + `"}`)}
 	if fate.cancel {
-		cfg.OnUpdate = func(n driver.Notification) {
+		cfg.OnUpdate = func(n driver.SessionUpdate) {
 			if _, spoke := n.Update.(*acp.AgentMessageChunk); spoke {
 				cancel()
 			}

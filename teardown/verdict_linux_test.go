@@ -68,7 +68,7 @@ func TestTurnKilledAtItsDeadlineSaysSoUnderEPERM(t *testing.T) {
 			}
 
 			_, err = run(brief, "hang")
-			if timeout, ok := errors.AsType[*driver.TimeoutError](err); !ok || timeout.Limit != driver.LimitTurn {
+			if timeout, ok := errors.AsType[*driver.TimeoutError](err); !ok || timeout.Kind != driver.TimeoutTurn {
 				t.Errorf("the turn ended with %v, want its timeout", err)
 			}
 			report, err := agent.Shutdown(t.Context())

@@ -25,7 +25,7 @@ func (o offer) runTurn(ctx context.Context, task Task) (Result, error) {
 	defer beat.start(ctx)()
 
 	cfg := offered.Session
-	cfg.OnUpdate = func(n driver.Notification) {
+	cfg.OnUpdate = func(n driver.SessionUpdate) {
 		beat.change(func(p *Progress) { p.Updates++ })
 		if hook := offered.Session.OnUpdate; hook != nil {
 			hook(n)

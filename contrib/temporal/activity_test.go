@@ -91,7 +91,7 @@ func TestOnlyTheWorkerConfiguresATurn(t *testing.T) {
 	}})
 	var updates atomic.Int64
 	run := serve(t, stub, Agent{Workspaces: root, Session: driver.SessionConfig{
-		Permission: driver.AllowKinds(acp.ToolRead), OnUpdate: func(driver.Notification) { updates.Add(1) },
+		Permission: driver.AllowKinds(acp.ToolRead), OnUpdate: func(driver.SessionUpdate) { updates.Add(1) },
 	}})
 	dir := filepath.Join(root, "made later")
 	equal(t, "Mkdir", nil, os.Mkdir(dir, 0o700))
@@ -147,7 +147,7 @@ func TestFailureIsTypedAndComesAfterTeardown(t *testing.T) {
 	} {
 		t.Run(c.kind, func(t *testing.T) {
 			var agent atomic.Pointer[driver.Agent]
-			c.session.OnUpdate = func(n driver.Notification) { agent.Store(n.Session.Agent()) }
+			c.session.OnUpdate = func(n driver.SessionUpdate) { agent.Store(n.Session.Agent()) }
 			stub := stubtest.New(t, stubagent.Scenario{
 				Turn:  stubagent.Steps{stubagent.Say("so far"), c.step},
 				OnEOF: stubagent.Steps{stubagent.Sleep(100 * time.Millisecond)},

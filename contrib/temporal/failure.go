@@ -40,7 +40,7 @@ func classify(err error) (kind string, retry bool) {
 	switch {
 	case is(errInvalid):
 		return "InvalidTask", false
-	case timedOut && timeout.Limit == driver.LimitTurn:
+	case timedOut && timeout.Kind == driver.TimeoutTurn:
 		return "TurnTimeout", false
 	case timedOut:
 		return "Stalled", true

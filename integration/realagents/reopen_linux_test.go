@@ -37,7 +37,7 @@ func TestSessionOutlivesAKilledAgent(t *testing.T) {
 		replayed := make(chan string, 1000)
 		_, err = agent.LoadSession(bounded(t), before.ID(), driver.SessionConfig{
 			Dir: before.Dir(),
-			OnUpdate: func(n driver.Notification) {
+			OnUpdate: func(n driver.SessionUpdate) {
 				if n.Replayed {
 					replayed <- replyText(n.Update)
 				}

@@ -125,7 +125,7 @@ func (r *run) converse(ctx context.Context, agent *driver.Agent, task Task) (id 
 	opening, cfg := ctx, r.Session
 	if cfg.Dir = task.Dir; r.OpenTimeout > 0 {
 		var cancel context.CancelFunc
-		opening, cancel = context.WithTimeoutCause(ctx, r.OpenTimeout, &driver.TimeoutError{Limit: driver.LimitStart, After: r.OpenTimeout})
+		opening, cancel = context.WithTimeoutCause(ctx, r.OpenTimeout, &driver.TimeoutError{Kind: driver.TimeoutStart, After: r.OpenTimeout})
 		defer cancel()
 	}
 	session, err := agent.NewSession(opening, cfg)

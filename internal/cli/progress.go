@@ -41,7 +41,7 @@ func newProgress(c *console.Console, permissions string, text bool) *progress {
 }
 
 // update is the session's OnUpdate.
-func (p *progress) update(n driver.Notification) {
+func (p *progress) update(n driver.SessionUpdate) {
 	if n.Replayed {
 		return
 	}

@@ -129,7 +129,7 @@ func (r *run) open(agent *driver.Agent, l launch) (attachments []acp.ContentBloc
 	ctx := r.ctx
 	if limit := l.options.StartTimeout; limit > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit, &driver.TimeoutError{Limit: driver.LimitStart, After: limit})
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, &driver.TimeoutError{Kind: driver.TimeoutStart, After: limit})
 		defer cancel()
 	}
 	if r.resume == "" {

@@ -33,12 +33,12 @@ type resultLine struct {
 type errorObject struct {
 	Message     string              `json:"message"`
 	Code        acp.ErrorCode       `json:"code,omitzero"`
-	Timeout     driver.Limit        `json:"timeout,omitzero"`
+	Timeout     driver.TimeoutKind        `json:"timeout,omitzero"`
 	AuthMethods []driver.AuthMethod `json:"authMethods,omitzero"`
 }
 
 // writeUpdate is the session's OnUpdate.
-func (r *run) writeUpdate(n driver.Notification) {
+func (r *run) writeUpdate(n driver.SessionUpdate) {
 	update, err := acp.Marshal(n.Update)
 	if err == nil {
 		err = r.writeJSON(updateLine{"update", n.SessionID, update, n.Replayed, n.Meta})
@@ -64,7 +64,7 @@ func (r *run) writeResult(err error) error {
 			line.Error.Code = e.Code
 		}
 		if e, ok := errors.AsType[*driver.TimeoutError](err); ok {
-			line.Error.Timeout = e.Limit
+			line.Error.Timeout = e.Kind
 		}
 		if e, ok := errors.AsType[*driver.AuthError](err); ok {
 			line.Error.AuthMethods = e.Methods

@@ -60,7 +60,7 @@ func open(job work.Job, tally *work.Tally) (*client, error) {
 func join(agent *driver.Agent, job work.Job, tally *work.Tally) (*client, error) {
 	cfg := driver.SessionConfig{Dir: job.Dir, Permission: driver.AllowAll()}
 	if job.OnUpdate {
-		cfg.OnUpdate = func(n driver.Notification) { consume(n.Update, tally) }
+		cfg.OnUpdate = func(n driver.SessionUpdate) { consume(n.Update, tally) }
 	}
 	session, err := agent.NewSession(ctx, cfg)
 	return &client{session, tally, job.OnUpdate}, err

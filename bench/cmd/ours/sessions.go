@@ -47,7 +47,7 @@ func slow(job work.Job, tally *work.Tally) (work.Figures, error) {
 		return nil, err
 	}
 	defer other.Close()
-	session, err := other.session.Agent().NewSession(ctx, driver.SessionConfig{Dir: job.Dir, OnUpdate: func(n driver.Notification) {
+	session, err := other.session.Agent().NewSession(ctx, driver.SessionConfig{Dir: job.Dir, OnUpdate: func(n driver.SessionUpdate) {
 		consume(n.Update, tally)
 		time.Sleep(time.Millisecond)
 	}})
