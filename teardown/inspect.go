@@ -81,6 +81,25 @@ func (s *system) lookFor(id identity) (presence, error) {
 	return p, err
 }
 
+// lineage returns this process, its parent and its session's leader, theirs, and
+// so on: a scan would take this process to be in the tree of any of them.
+func (s *system) lineage() (map[int]bool, error) {
+	all := map[int]bool{}
+	for next := []int{os.Getpid()}; len(next) > 0; next = next[1:] {
+		pid := next[0]
+		if pid == 0 || all[pid] {
+			continue
+		}
+		all[pid] = true
+		info, err := s.inspect(pid)
+		if err != nil && !errors.Is(err, syscall.ESRCH) && !errors.Is(err, fs.ErrPermission) {
+			return nil, cannotInspect(pid, err)
+		}
+		next = append(next, info.parent, info.session)
+	}
+	return all, nil
+}
+
 // allMarkers returns the sorted PIDs that carry each marker, but for our own.
 func (s *system) allMarkers(ctx context.Context) (map[marker][]int, error) {
 	all, _, err := s.list()

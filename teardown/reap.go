@@ -90,7 +90,8 @@ func Inspect(ctx context.Context, dir string, opts *ReapOptions) ([]Finding, err
 // Reap is [Inspect], after which it ends all orphans and survivors at once, by
 // the ladder of [Process.Stop], and removes their receipts. It signals processes
 // one by one, by identity, and never a group. It is safe beside other reapers
-// and beside hosts that are starting and stopping trees.
+// and beside hosts that are starting and stopping trees. A tree that the caller
+// itself runs in is a failure, and is left alone.
 //
 // If ctx ends before the verdicts are in, Reap returns its error and has changed
 // nothing. If it ends later, KILL comes at once and that is no error.

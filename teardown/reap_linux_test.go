@@ -41,6 +41,10 @@ func init() {
 		}
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	}
+	helpers["reaper"] = func() {
+		findings, err := Reap(context.Background(), os.Args[1], &ReapOptions{TermGrace: brief})
+		fmt.Println(findings, err)
+	}
 	helpers["port holder"] = func() {
 		signal.Ignore(syscall.SIGTERM)
 		l, err := net.Listen("tcp", "127.0.0.1:0")
@@ -218,6 +222,28 @@ func TestReapEndsAnOrphanAndAllThatItStarted(t *testing.T) {
 	a.wantEmpty()
 	equal(t, others, pidsOf(f.Report.Swept))
 	equal(t, 0, f.Report.GroupSignals)
+}
+
+func TestReapSparesTheTreeThatItRunsIn(t *testing.T) {
+	const reap = `echo $$; read dir <&2; ` + helperEnv + `=reaper `
+	for name, script := range map[string]string{
+		"by its own marker":    `(setsid sh -c '` + reap + `exec "$0" "$dir"' "$0" &)`,
+		"by a parent's marker": `(setsid sh -c '` + reap + `env -u ` + markerEnv + ` "$0" "$dir"; exec cat <&2' "$0" &)`,
+		"by descent":           `exec env -i sh -c '` + reap + `setsid "$0" "$dir"; exec cat <&2' "$0"`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			cmd := sh(script)
+			cmd.Args = append(cmd.Args, os.Args[0])
+			a := abandonMany(t, 1, false, cmd)
+			a.ready(1)
+			fmt.Fprintln(a.lifeline, a.dir)
+			contains(t, a.line(), string(VerdictFailure), "runs inside its tree")
+			if findings, err := Reap(t.Context(), a.dir, nil); err != nil || len(findings) != 1 || !findings[0].Removed {
+				t.Errorf("from outside: %+v, %v", findings, err)
+			}
+			a.wantEmpty()
+		})
+	}
 }
 
 func TestReapWakesAStoppedOrphanForItsTerm(t *testing.T) {

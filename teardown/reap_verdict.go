@@ -29,7 +29,8 @@ type judge struct {
 	entries []fs.DirEntry
 	here    realm
 	marked  map[marker][]int // from one pass over all processes
-	blind   error            // why that pass cannot be trusted
+	lineage map[int]bool     // the PIDs through which this process would be in a tree
+	blind   error            // why those two cannot be trusted
 }
 
 func newJudge(sys *system, dir string) *judge {
@@ -97,6 +98,9 @@ func (j *judge) survey(ctx context.Context) error {
 		return err
 	}
 	j.here = self.realm
+	if j.lineage, err = j.sys.lineage(); err != nil {
+		return err
+	}
 	// Reading the environment of a process that is stuck in the kernel can block.
 	ctx, cancel := context.WithTimeoutCause(ctx, j.sys.patience, errScanStuck)
 	defer cancel()
@@ -179,7 +183,23 @@ func (j *judge) judgeFile(tree string) (d docket, found, outdated bool) {
 	d.PID, d.OwnerPID, d.Command, d.Started = d.data.Leader.PID, d.data.Owner.PID, d.data.Command, d.data.Created
 	d.Marked = j.marked[d.data.Marker]
 	d.Verdict, d.Diagnostic = j.verdict(d.data, func() bool { return receiptHeld(f) })
+	if j.isInside(d) {
+		d.Verdict, d.Diagnostic = VerdictFailure, d.Diagnostic+", but this process runs inside its tree: reap it from outside"
+	}
 	return d, true, d.Verdict != VerdictOwned && superseded(f, d.Receipt)
+}
+
+// isInside reports whether reaping d would end this process's own ancestors, or
+// the trees that it owns, which carry its markers.
+func (j *judge) isInside(d docket) bool {
+	if d.Verdict == VerdictOrphan && j.lineage[d.PID] {
+		return true
+	}
+	if d.data.KeepSurvivors || d.Verdict != VerdictOrphan && d.Verdict != VerdictStale {
+		return false
+	}
+	return slices.Contains(strings.Split(os.Getenv(markerEnv), ","), string(d.data.Marker)) ||
+		slices.ContainsFunc(d.Marked, func(pid int) bool { return j.lineage[pid] })
 }
 
 // superseded reports whether path has stopped naming the open file.
