@@ -1,10 +1,8 @@
 package teardown
 
 import (
-	"encoding/binary"
 	"errors"
 	"os"
-	"reflect"
 	"syscall"
 	"time"
 
@@ -112,18 +110,6 @@ func (c *linuxChild) stolenStatus() ExitStatus {
 		time.Sleep(firstPoll)
 	}
 	return unknownExit
-}
-
-// childFields returns si_pid and si_status. They lie in a union that x/sys
-// declares as a blank last field, which reflection can read.
-func childFields(info *unix.Siginfo) (pid, status int) {
-	v := reflect.ValueOf(info).Elem()
-	union := v.Field(v.NumField() - 1)
-	var b [12]byte
-	for i := range b {
-		b[i] = byte(union.Index(i).Uint())
-	}
-	return int(binary.NativeEndian.Uint32(b[0:])), int(binary.NativeEndian.Uint32(b[8:]))
 }
 
 func (c *linuxChild) childless() bool {
