@@ -48,15 +48,18 @@ type Event struct {
 	Time  time.Time
 	Agent *Agent
 
-	Session  *Session
-	Turn     *Turn
-	Duration time.Duration
-	Result   *Result
-	ToolCall *ToolCall
-	Option   *acp.PermissionOption
-	Signal   *teardown.Signal
-	Report   *teardown.Report
-	Err      error
+	Session *Session
+	// SessionID is set with ToolCall: the session's own id, or that of the
+	// subagent whose call it is. Only the two together name a call.
+	SessionID acp.SessionID
+	Turn      *Turn
+	Duration  time.Duration
+	Result    *Result
+	ToolCall  *ToolCall
+	Option    *acp.PermissionOption
+	Signal    *teardown.Signal
+	Report    *teardown.Report
+	Err       error
 }
 
 // eventSize is what a queued event counts for, beside what it points to.

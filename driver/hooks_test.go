@@ -139,7 +139,7 @@ func TestEventsTellTheStoryInOrderWithoutItsText(t *testing.T) {
 	opts := driver.Options{OnEvent: func(e driver.Event) {
 		line := string(e.Kind)
 		if e.ToolCall != nil {
-			line += " " + string(e.ToolCall.Status)
+			line += " " + string(e.SessionID) + " " + string(e.ToolCall.Status)
 		}
 		if e.Option != nil {
 			line += " " + string(e.Option.Kind)
@@ -159,7 +159,7 @@ func TestEventsTellTheStoryInOrderWithoutItsText(t *testing.T) {
 		if err := p.agent.Close(); err != nil {
 			t.Fatal(err)
 		}
-		same(t, []string{"handshake", "turn_start", "tool_call pending", "permission pending allow_once", "tool_call completed", "turn_end", "exit"}, events)
+		same(t, []string{"handshake", "turn_start", "tool_call s pending", "permission s pending allow_once", "tool_call s completed", "turn_end", "exit"}, events)
 		if log := p.logged(); strings.Contains(log, "private") || !strings.Contains(log, "turn_end") {
 			t.Errorf("the log is %q", log)
 		}

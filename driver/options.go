@@ -106,7 +106,8 @@ type Features struct {
 type MetaRequest struct {
 	Method string
 	Agent  *Agent
-	// Turn is set for a prompt. It has not been sent yet, so do not wait for it.
+	// Turn is set for a prompt. It has not been sent yet, so do not wait for
+	// it; but it may have been cancelled, and have ended, already.
 	Turn *Turn
 }
 

@@ -103,7 +103,7 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 	defer s.mu.Unlock()
 	call := s.trackTool(asked.SessionID, &asked.ToolCall, asks, len(params))
 	question, size := PermissionRequest{s, asked.SessionID, call.ToolCall, asked.Options, asked.Meta}, call.size
-	event := Event{Kind: EventPermission, Session: s, Turn: s.turn, ToolCall: &question.ToolCall}
+	event := Event{Kind: EventPermission, Session: s, SessionID: asked.SessionID, Turn: s.turn, ToolCall: &question.ToolCall}
 	if s.unwanted() {
 		a.emitSized(event, size)
 	}

@@ -127,7 +127,7 @@ func (s *Session) trackTool(session acp.SessionID, u *acp.ToolCallUpdate, how me
 	}
 	t.trim(s.agent.opts.MaxQueueBytes)
 	if (fresh || c.Status != status) && s.agent.observed() {
-		s.agent.emitSized(Event{Kind: EventToolCall, Session: s, Turn: s.turn, ToolCall: new(c.ToolCall)}, c.size)
+		s.agent.emitSized(Event{Kind: EventToolCall, Session: s, SessionID: session, Turn: s.turn, ToolCall: new(c.ToolCall)}, c.size)
 	}
 	return c
 }
