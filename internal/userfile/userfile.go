@@ -27,10 +27,10 @@ func Read(path string) (string, error) {
 }
 
 // Text decodes UTF-8, or the UTF-16 that a byte order mark announces, and
-// drops the mark. Line ends stay as they are. Unmarked bytes that are not
+// drops the mark. Line ends stay as they are. Other bytes that are not
 // UTF-8 are refused with their line.
 func Text(data []byte) (string, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
 	if err != nil {
 		return "", fmt.Errorf("line %d: %w; save the file as UTF-8", bytes.Count(text, []byte("\n"))+1, err)
 	}
@@ -38,13 +38,14 @@ func Text(data []byte) (string, error) {
 }
 
 // Lines yields each line of text that is not blank, without the space around
-// it, and its number, counted from 1 as an editor does.
+// it, and its number, counted from 1 as an editor does. Files that were joined
+// have a byte order mark where each begins, which is dropped too.
 func Lines(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		number := 0
 		for line := range strings.Lines(text) {
 			number++
-			if line = strings.TrimSpace(line); line != "" && !yield(number, line) {
+			if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line != "" && !yield(number, line) {
 				return
 			}
 		}

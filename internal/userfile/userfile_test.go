@@ -19,6 +19,7 @@ func TestEveryWayOfSavingGivesTheSameLines(t *testing.T) {
 		"CRLF":             "é\r\n\r\nb\r\n",
 		"spaces":           " é \n \t\nb\n\n\n",
 		"BOM":              "\ufeffé\n\nb\n",
+		"joined":           "\ufeffé\n\ufeff\n\ufeffb\n",
 		"UTF-16LE":         "\xff\xfe\xe9\x00\n\x00\n\x00b\x00",
 		"UTF-16BE":         "\xfe\xff\x00\xe9\x00\n\x00\n\x00b",
 	} {
@@ -34,11 +35,13 @@ func TestEveryWayOfSavingGivesTheSameLines(t *testing.T) {
 
 func TestOtherEncodingsAreRefusedWithFileAndLine(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "latin1")
-	if err := os.WriteFile(path, []byte("a\ncaf\xe9 noir\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	_, err := userfile.Read(path)
-	if err == nil || !strings.Contains(err.Error(), path+": line 2: ") || !strings.Contains(err.Error(), "UTF-8") {
-		t.Errorf("got %v", err)
+	for _, mark := range []string{"", "\ufeff"} {
+		if err := os.WriteFile(path, []byte(mark+strings.Repeat("line\n", 5000)+"caf\xe9 noir\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, err := userfile.Read(path)
+		if err == nil || !strings.Contains(err.Error(), path+": line 5001: ") || !strings.Contains(err.Error(), "UTF-8") {
+			t.Errorf("with the mark %q: got %v", mark, err)
+		}
 	}
 }
