@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A journal is the results file, held by this batch alone.
@@ -102,7 +104,8 @@ func isTorn(line []byte, afterResults bool) bool {
 // note takes in one result. Users prune and convert these files, so it asks for
 // no more than it needs to tell one from a task or from somebody else's record.
 func (j *journal) note(line []byte) error {
-	o, err := parseObject(line)
+	// A result holds JSON of the agent's, which may break rules that ours keeps.
+	o, err := parseObject(line, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
 	}

@@ -14,12 +14,12 @@ var errNotObject = errors.New("not a JSON object; the file must have one object 
 // An object is one line of a file. Its keys are in lower case.
 type object map[string]jsontext.Value
 
-func parseObject(line []byte) (object, error) {
+func parseObject(line []byte, options ...json.Options) (object, error) {
 	if jsontext.Value(line).Kind() != '{' {
 		return nil, errNotObject
 	}
 	var spelt object
-	if err := json.Unmarshal(line, &spelt); err != nil {
+	if err := json.Unmarshal(line, &spelt, options...); err != nil {
 		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			return nil, fmt.Errorf("bad JSON at byte %d: %w", syntax.ByteOffset+1, syntax.Err)
 		}
