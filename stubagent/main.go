@@ -8,10 +8,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"text/tabwriter"
 	"time"
 
+	plaintext "github.com/acpdrive/acpdrive/internal/plain"
 	"github.com/acpdrive/acpdrive/stubagent/internal/control"
 )
 
@@ -98,7 +100,10 @@ func failure(status int, err error) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "stubagent:", err)
+	// It may quote a file, a file's name or the client.
+	for line := range strings.SplitSeq("stubagent: "+err.Error(), "\n") {
+		fmt.Fprintln(os.Stderr, plaintext.Line(line))
+	}
 	return status
 }
 

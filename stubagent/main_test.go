@@ -45,6 +45,7 @@ func TestCommandLineGetsAStatusAndOneClearMessage(t *testing.T) {
 		{"--scenario=", 2, "--scenario is empty"},
 		{"--nonesuch", 2, "not defined: -nonesuch"},
 		{"echo", 2, `unexpected argument "echo"`},
+		{"--replay no\x1b[2Jne", 1, `no\x1b[2Jne`},
 		{"--real-time", 2, "needs --replay"},
 		{"--scenario echo --replay x", 2, "not both"},
 		{"--replay main.go", 1, "main.go: line 1: not a transcript"},

@@ -35,9 +35,6 @@ func (a *agent) newScript(e *exchange) *script {
 func (s *script) fork() *script {
 	branch := *s
 	branch.kept = maps.Clone(s.kept)
-	if s.tool != nil {
-		branch.tool = new(*s.tool)
-	}
 	return &branch
 }
 

@@ -44,6 +44,15 @@ turn:
 	})
 }
 
+func TestToolFailsIfAnyBranchIsRefused(t *testing.T) {
+	bubble(t, "turn: [{tool: {steps: [{parallel: [[ask], [{sleep: 1s}]]}]}}]", func(_ *testing.T, c *client) {
+		c.open()
+		c.prompt("", "tool_call")
+		c.answer("request_permission", `"result":{"outcome":{"outcome":"selected","optionId":"reject_once"}}`)
+		c.expect("failed", endTurn)
+	})
+}
+
 func TestStubAsksOnlyForWhatTheClientOffers(t *testing.T) {
 	const scenario = `
 turn:

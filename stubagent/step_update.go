@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/acpdrive/acpdrive/acp"
 )
@@ -86,7 +87,7 @@ type Tool struct {
 type openTool struct {
 	id     string
 	call   object
-	denied bool
+	denied atomic.Bool // by any branch of a Parallel
 }
 
 func (t Tool) open(s *script) *openTool {
@@ -115,7 +116,7 @@ func (t Tool) run(s *script) error {
 		return err
 	}
 	last := object{"sessionUpdate": "tool_call_update", "toolCallId": tool.id, "status": cmp.Or(t.Status, "completed")}
-	if tool.denied && t.Status == "" {
+	if tool.denied.Load() && t.Status == "" {
 		last["status"] = "failed"
 	} else if t.Output != "" {
 		last["content"] = []object{{"type": "content", "content": textBlock(s.text(t.Output))}}
