@@ -9,6 +9,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/plain"
+	"github.com/acpdrive/acpdrive/internal/transcript"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
@@ -66,11 +67,29 @@ func authAdvice(methods []driver.AuthMethod) string {
 	for _, m := range methods {
 		line := fmt.Sprintf("  --auth %s  (%s)", shellWords(string(m.ID)), m.Name)
 		if m.Command != nil {
-			line = fmt.Sprintf("  %s  (%s: run this first, in a terminal)", shellWords(append([]string{m.Command.Path}, m.Command.Args...)...), m.ID)
+			line = fmt.Sprintf("  %s  (%s: run this first, in a terminal)", commandLine(m.Command), m.ID)
 		}
 		lines = append(lines, plain.Line(line))
 	}
 	return strings.Join(lines, "\n")
+}
+
+// commandLine spells a command for a shell, with the variables that it sets.
+// The user's own credentials are left out, since errors end up in logs.
+func commandLine(cmd *driver.Command) string {
+	words := driver.Env{Allow: []string{}, Set: cmd.Env.Set}.Environ()
+	secrets := transcript.Credentials(append(transcript.ArgumentPairs(cmd.Args), words...))
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) }) // one may hold another
+	if len(words) > 0 {
+		words = slices.Insert(words, 0, "env", "--")
+	}
+	words = slices.Concat(words, []string{cmd.Path}, cmd.Args)
+	for i := range words {
+		for _, secret := range secrets {
+			words[i] = strings.ReplaceAll(words[i], secret, transcript.Redacted)
+		}
+	}
+	return shellWords(words...)
 }
 
 // shellWords joins words so that a POSIX shell reads them back as they are.

@@ -2,10 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -31,6 +28,10 @@ type agentFlags struct {
 	model, mode, mcpConfig       string
 	host                         bool
 	timeout, idleTimeout, settle duration
+	attach                       []string
+
+	// heldRecord is never closed, or the reader of a named pipe would see its end.
+	heldRecord *os.File
 }
 
 // A launch is what agentFlags come to.
@@ -79,6 +80,8 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.model, "model", "", "the `model` to use")
 	flags.StringVar(&f.mode, "mode", "", "the agent's `mode`")
 	flags.StringVar(&f.mcpConfig, "mcp-config", "", "a JSON `file` of mcpServers for the agent")
+	flags.StringArrayVar(&f.attach, "attach", nil, "send this `file` with the prompt (repeatable)")
+	complete(cmd, "attach", completeFiles)
 	complete(cmd, "cwd", completeDirs)
 	complete(cmd, "mcp-config", completeFiles)
 }
@@ -91,6 +94,14 @@ func (f *agentFlags) build(a *app, command []string) (l launch, err error) {
 		return l, err
 	}
 	if l.command, err = f.command(command); err != nil {
+		return l, err
+	}
+	for _, path := range f.attach {
+		if err := checkAttachment(path); err != nil {
+			return l, err
+		}
+	}
+	if err := f.checkRecord(a.ctx, command); err != nil {
 		return l, err
 	}
 	if l.options, err = f.options(a); err != nil {
@@ -127,14 +138,6 @@ func (f *agentFlags) command(args []string) (cmd driver.Command, err error) {
 }
 
 func (f *agentFlags) options(a *app) (driver.Options, error) {
-	if f.record != "" {
-		if err := checkDir("--record", filepath.Dir(f.record)); err != nil {
-			return driver.Options{}, err
-		}
-		if info, err := os.Stat(f.record); err == nil && info.IsDir() {
-			return driver.Options{}, usagef("--record: %q is a directory", f.record)
-		}
-	}
 	stateDir, err := a.stateDir()
 	wait := time.Duration(f.grace.duration)
 	return driver.Options{
@@ -162,18 +165,14 @@ func (f *agentFlags) sessionConfig() (driver.SessionConfig, error) {
 	return cfg, err
 }
 
-func checkDir(flag, path string) error {
-	info, err := statFlag(flag, path)
-	if err == nil && !info.IsDir() {
-		return usagef("%s: %q is not a directory", flag, path)
+// attachments returns the blocks that follow a prompt, in the form that agent takes.
+func (f *agentFlags) attachments(agent *driver.Agent) (blocks []acp.ContentBlock, err error) {
+	for _, path := range f.attach {
+		block, err := agent.Attach(path)
+		if err != nil {
+			return nil, &codedError{exitUsage, err}
+		}
+		blocks = append(blocks, block)
 	}
-	return err
-}
-
-func statFlag(flag, path string) (fs.FileInfo, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, usagef("%s: %q: %w", flag, path, errors.Unwrap(err))
-	}
-	return info, nil
+	return blocks, nil
 }

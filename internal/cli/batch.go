@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"strings"
 	"sync/atomic"
 
@@ -20,7 +18,6 @@ type batchRun struct {
 	agentFlags
 	out               string
 	parallel, maxUses int
-	attach            []string
 }
 
 func (a *app) batchCommand() *cobra.Command {
@@ -46,12 +43,11 @@ failed timed out, 130 SIGINT, 143 SIGTERM.`,
 	flags.IntVar(&b.parallel, "parallel", 4, "the `number` of agents at once")
 	flags.IntVar(&b.maxUses, "max-uses", 1, "the `number` of tasks that one agent may serve")
 	b.register(cmd)
-	flags.StringArrayVar(&b.attach, "attach", nil, "send this `file` with each prompt; may be repeated")
+	flags.Lookup("attach").Usage = "send this `file` with each prompt (repeatable)"
 	flags.Lookup("cwd").Usage = "the tasks' `directory` (default: the current one)"
 	flags.Lookup("permissions").Usage = "the `policy` for tools: ask, allow, read-only or deny (default: read-only)"
 	flags.Lookup("record").Usage = "write each agent's transcript to this `file`, with a random part added to its name"
 	complete(cmd, "out", completeFiles)
-	complete(cmd, "attach", completeFiles)
 	return cmd
 }
 
@@ -95,15 +91,10 @@ func (b *batchRun) execute(args, command []string) error {
 	}
 	progress.finish(b.out)
 
-	if auth, ok := errors.AsType[*driver.AuthError](err); ok && len(auth.Methods) > 0 {
-		err = fmt.Errorf("%w\nSign in with one of:\n%s", err, authAdvice(auth.Methods))
-	} else if err == nil {
+	if err == nil {
 		err = progress.verdict()
 	}
-	if left != nil {
-		err = errors.Join(err, fmt.Errorf("%w: %w", errCleanUp, left))
-	}
-	return err
+	return ending{left: left}.explain(err)
 }
 
 // check checks what is particular to batch.
@@ -122,23 +113,5 @@ func (b *batchRun) check(args []string) error {
 	case b.permissions == permitAsk && b.parallel > 1:
 		return usagef("--permissions ask needs --parallel 1, so that it is clear which task asks")
 	}
-	for _, path := range b.attach {
-		if info, err := statFlag("--attach", path); err != nil {
-			return err
-		} else if !info.Mode().IsRegular() {
-			return usagef("--attach: %q is not a regular file", path)
-		}
-	}
 	return nil
-}
-
-func (b *batchRun) attachments(agent *driver.Agent) (blocks []acp.ContentBlock, err error) {
-	for _, path := range b.attach {
-		block, err := agent.Attach(path)
-		if err != nil {
-			return nil, err
-		}
-		blocks = append(blocks, block)
-	}
-	return blocks, nil
 }

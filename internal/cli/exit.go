@@ -21,7 +21,7 @@ const (
 )
 
 // errCleanUp marks an error that is worth telling even after a signal.
-var errCleanUp = errors.New("could not clean up")
+var errCleanUp = errors.New("at the end of the run")
 
 // A codedError is an error that knows the status to exit with.
 type codedError struct {

@@ -80,11 +80,3 @@ var (
 	completeFiles = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 	completeDirs  = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 )
-
-// splitAtDash returns the arguments before "--", and the agent's command after it.
-func splitAtDash(cmd *cobra.Command, args []string) (own, command []string) {
-	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-		return args[:dash], args[dash:]
-	}
-	return args, nil
-}

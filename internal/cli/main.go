@@ -76,10 +76,18 @@ func (a *app) execute(args []string) error {
 		Version:           version.String(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
-		PersistentPreRun:  func(*cobra.Command, []string) { parsed = true },
 		CompletionOptions: cobra.CompletionOptions{DefaultShellCompDirective: new(cobra.ShellCompDirectiveNoFileComp)},
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := refuseEmpty(cmd)
+			parsed = err == nil
+			return err
+		},
 	}
-	root.AddCommand(a.runCommand(), a.batchCommand(), a.infoCommand(), a.psCommand(), a.reapCommand())
+	run := a.runCommand()
+	root.AddCommand(run, a.batchCommand(), a.infoCommand(), a.psCommand(), a.reapCommand())
+	if len(args) > 0 && args[0] == run.Name() {
+		args = markProse(run.Flags(), args)
+	}
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	root.SetOut(a.console)
 	root.InitDefaultCompletionCmd(args...)

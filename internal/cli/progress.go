@@ -15,7 +15,8 @@ import (
 
 const (
 	cancelling = "cancelling (Ctrl-C again kills the agent)"
-	// maxOpenCalls bounds the calls that are followed from start to end.
+	// maxOpenCalls bounds the calls that are followed from start to end, and
+	// those that are remembered afterwards.
 	maxOpenCalls = 256
 )
 
@@ -24,10 +25,12 @@ type progress struct {
 	console     *console.Console
 	permissions string
 	live        bool
+	settles     bool // --settle was given
 
 	mu       sync.Mutex
 	activity string
 	open     []*acp.ToolCall
+	ended    []acp.ToolCallID // the latest
 	plan     []acp.PlanEntry
 	prompted bool
 	hinted   map[string]bool
@@ -76,7 +79,9 @@ func (p *progress) message(content acp.ContentBlock, inTurn bool) {
 			p.console.Reply(content.Text)
 			return
 		}
-		if p.prompted {
+		if p.prompted && p.settles {
+			p.hint("Text came after the turn had settled, and is not in the reply.")
+		} else if p.prompted {
 			p.hint("Text came after the turn had ended; --settle 1s would keep it in the reply.")
 		}
 		p.console.Aside(content.Text)
@@ -102,13 +107,14 @@ func (p *progress) tool(u *acp.ToolCallUpdate, announced bool) {
 	call := &acp.ToolCall{}
 	if i >= 0 {
 		call = p.open[i]
-	} else if !announced && u.Title == nil {
+	} else if !announced && (u.Title == nil || slices.Contains(p.ended, u.ToolCallID)) {
 		return // more about a call that has ended
 	}
 	call.Apply(&acp.ToolCallUpdate{ToolCallID: u.ToolCallID, Title: u.Title, Name: u.Name, Status: u.Status})
 	switch {
 	case call.Status == acp.ToolCompleted, call.Status == acp.ToolFailed:
 		p.open = slices.DeleteFunc(p.open, func(c *acp.ToolCall) bool { return c == call })
+		p.ended = append(p.ended[max(0, len(p.ended)+1-maxOpenCalls):], call.ToolCallID)
 		p.showStatus()
 		p.console.Note(toolLine(call))
 		return

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )
@@ -13,13 +14,16 @@ const maxPromptBytes = 64 << 20
 
 // readPrompt returns the prompt that an argument stands for.
 func (r *run) readPrompt(arg string) (prompt string, err error) {
-	if prompt = arg; arg == "-" {
+	if prompt = strings.TrimPrefix(arg, proseMark); arg == "-" {
 		if prompt, err = untilDone(r.ctx, readStdin); err != nil {
 			return "", usagef("the prompt on stdin: %w", err)
 		}
 	}
 	if strings.TrimSpace(prompt) == "" {
 		return "", usagef("the prompt is empty")
+	}
+	if !utf8.ValidString(prompt) {
+		return "", usagef("the prompt is not UTF-8")
 	}
 	return prompt, nil
 }

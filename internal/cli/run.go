@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
@@ -18,7 +19,6 @@ type run struct {
 	*app
 	agentFlags
 	resume, format string
-	attach         []string
 
 	progress *progress
 	session  *driver.Session
@@ -50,9 +50,13 @@ stop reason, 4 authentication is needed, 124 a timeout, 130 SIGINT, 143 SIGTERM.
 	}
 	r.register(cmd)
 	cmd.Flags().StringVar(&r.resume, "resume", "", "go on with the session that has this `id`")
-	cmd.Flags().StringArrayVar(&r.attach, "attach", nil, "send this `file` with the prompt (repeatable)")
-	complete(cmd, "attach", completeFiles)
 	formatFlag(cmd, &r.format)
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
+			return fmt.Errorf("%w; if that is the prompt, give it on stdin", err)
+		}
+		return err
+	})
 	return cmd
 }
 
@@ -97,18 +101,12 @@ func (r *run) prepare(args, command []string) (launch, error) {
 	case len(args) == 0 && (r.format == formatJSON || !r.console.Interactive()):
 		return launch{}, usagef("no prompt: give one, or - to read it from stdin; a conversation needs a terminal and --format text")
 	}
-	for _, path := range r.attach {
-		if info, err := statFlag("--attach", path); err != nil {
-			return launch{}, err
-		} else if !info.Mode().IsRegular() {
-			return launch{}, usagef("--attach: %q is not a regular file", path)
-		}
-	}
 	if r.permissions == "" && r.console.Interactive() {
 		r.permissions = permitAsk
 	}
 	l, err := r.build(r.app, command)
 	r.progress = newProgress(r.console, r.permissions, r.format == formatText)
+	r.progress.settles = r.settle > 0
 	l.options.Features.Notices = true
 	l.options.OnEvent, l.session.OnUpdate = r.progress.event, r.progress.update
 	if r.format == formatJSON {
@@ -119,12 +117,8 @@ func (r *run) prepare(args, command []string) (launch, error) {
 
 // open opens the session, and returns the attachments for its first prompt.
 func (r *run) open(agent *driver.Agent, l launch) (attachments []acp.ContentBlock, err error) {
-	for _, path := range r.attach {
-		block, err := agent.Attach(path)
-		if err != nil {
-			return nil, &codedError{exitUsage, err}
-		}
-		attachments = append(attachments, block)
+	if attachments, err = r.attachments(agent); err != nil {
+		return nil, err
 	}
 	ctx := r.ctx
 	if limit := l.options.StartTimeout; limit > 0 {

@@ -33,7 +33,7 @@ type resultLine struct {
 type errorObject struct {
 	Message     string              `json:"message"`
 	Code        acp.ErrorCode       `json:"code,omitzero"`
-	Timeout     driver.TimeoutKind        `json:"timeout,omitzero"`
+	Timeout     driver.TimeoutKind  `json:"timeout,omitzero"`
 	AuthMethods []driver.AuthMethod `json:"authMethods,omitzero"`
 }
 

@@ -15,6 +15,7 @@ var signalErrors = map[os.Signal]error{
 	syscall.SIGINT:  errInterrupted,
 	syscall.SIGTERM: &codedError{exitSignal + int(syscall.SIGTERM), errors.New("terminated")},
 	syscall.SIGHUP:  &codedError{exitSignal + int(syscall.SIGHUP), errors.New("hung up")},
+	syscall.SIGQUIT: &codedError{exitSignal + int(syscall.SIGQUIT), errors.New("quit")},
 }
 
 // signals turns the process's signals into contexts.
@@ -23,7 +24,7 @@ type signals struct {
 	// cancelled and agents ended. Its cause decides the exit code.
 	ctx   context.Context
 	leave context.CancelCauseFunc
-	// hurry ends at the second signal: agents are to be killed.
+	// hurry ends at the second signal, or at SIGQUIT: agents are to be killed.
 	hurry context.Context
 	kill  context.CancelFunc
 	// interrupts, while set, is offered SIGINT in place of all that.
@@ -40,13 +41,16 @@ func catchSignals() *signals {
 	// ignored in the agent too.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	caught := make(chan os.Signal, 4)
-	signal.Notify(caught, syscall.SIGINT, syscall.SIGTERM)
+	signal.Notify(caught, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(caught, syscall.SIGHUP)
 	}
 	go func() {
 		for sig := range caught {
 			switch {
+			case sig == syscall.SIGQUIT: // left to the runtime, it would leave the terminal without echo
+				s.leave(signalErrors[sig])
+				s.kill()
 			case s.ctx.Err() != nil && sig != syscall.SIGHUP: // a closing terminal may send two
 				s.kill()
 			case sig != syscall.SIGINT || !s.divert():

@@ -104,6 +104,21 @@ func TestSecondCtrlCKillsAnAgentThatIgnoresTheFirst(t *testing.T) {
 	s.wantExit(130)
 }
 
+func TestQuitKeyKillsTheAgentAndLeavesTheTerminalAsItWas(t *testing.T) {
+	t.Parallel()
+	c, agent := runOn(t, unending(), "--grace", "1h")
+	var before *term.State
+	s := onScreen(c, func() { before, _ = term.GetState(int(c.Stdin.(*os.File).Fd())) })
+	s.see(atPrompt)
+	s.press("go\r")
+	agent.AwaitMark("ready")
+	s.press("\x1c")
+	s.wantExit(131)
+	if after, err := term.GetState(int(s.pty.Fd())); err != nil || *after != *before {
+		t.Errorf("the terminal's mode is %v, %v; it was %v", after, err, before)
+	}
+}
+
 func TestConversationOutlivesAFailedTurnButNotItsAgent(t *testing.T) {
 	t.Parallel()
 	c, agent := runOn(t, stub.Scenario{
