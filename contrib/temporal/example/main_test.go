@@ -149,8 +149,9 @@ func (c cluster) fanOut(t *testing.T, prompts ...string) client.WorkflowRun {
 func (c cluster) awaitHeartbeat(t *testing.T, wanted func(acptemporal.Progress) bool) (pending *workflowpb.PendingActivityInfo) {
 	t.Helper()
 	until(t, "the heartbeat comes", func() bool {
-		state, err := c.DescribeWorkflowExecution(t.Context(), t.Name(), "")
+		described, err := c.DescribeWorkflow(t.Context(), t.Name(), "")
 		must(t, err)
+		state := described.RawResponse
 		if len(state.PendingActivities) == 0 || state.PendingActivities[0].HeartbeatDetails == nil {
 			return false
 		}
