@@ -360,6 +360,20 @@ func TestSpansHaveTheTimesOfTheirEvents(t *testing.T) {
 	}
 }
 
+func TestSubagentsCallsWithOneIDAreApart(t *testing.T) {
+	const call = `{"sessionUpdate":"tool_call","toolCallId":"a","title":"x"}`
+	r := newRig(t, driver.Options{Features: driver.Features{Subagents: true}})
+	session := r.session(stubtest.New(t, stubagent.Scenario{Turn: stubagent.Steps{
+		stubagent.Update(call),
+		stubagent.Update(stubagent.JSONOf(&acp.SubagentUpdate{SessionID: "child"})),
+		stubagent.Notify{Method: acp.MethodSessionUpdate, Params: `{"sessionId":"child","update":` + call + `}`},
+	}}), driver.SessionConfig{})
+	_, err := session.Run(t.Context(), driver.Text(private))
+	equal(t, "Run", nil, err)
+	r.await(turnSpan)
+	equal(t, "spans: the handshake, the turn and two calls", 4, len(r.Ended()))
+}
+
 func TestOpenToolSpansAreBounded(t *testing.T) {
 	r := newRig(t, driver.Options{CancelGrace: time.Minute})
 	session := r.session(stubtest.New(t, stubagent.Scenario{Turn: stubagent.Steps{stubagent.Repeat{Times: maxOpenTools + 5, Steps: stubagent.Steps{

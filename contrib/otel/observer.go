@@ -70,9 +70,9 @@ func (op *operation) labels() []attribute.KeyValue {
 	return slices.Concat([]attribute.KeyValue{op.kind, provider}, op.model)
 }
 
-// watch ends an operation whose last event does not come. The driver drops
-// events for a hook that is far behind, and a turn that is cancelled as it
-// starts can send its last event before the Meta hook has run.
+// watch ends an operation whose last event does not come. A chained hook may
+// be stuck, and a turn that is cancelled as it starts can send its last event
+// before the Meta hook has run.
 func (o *observer) watch(op *operation) {
 	over := op.agent.Done()
 	if op.turn != nil {

@@ -16,13 +16,21 @@ import (
 // maxOpenTools bounds the spans kept for an agent that never finishes a call.
 const maxOpenTools = 1024
 
+// A toolKey names a call. Subagents number theirs on their own.
+type toolKey struct {
+	session acp.SessionID
+	call    acp.ToolCallID
+}
+
+func keyOf(e driver.Event) toolKey { return toolKey{e.SessionID, e.ToolCall.ToolCallID} }
+
 // toolSpans are the spans of one turn's tool calls.
 type toolSpans struct {
 	tracer trace.Tracer
 	parent context.Context
 
 	mu    sync.Mutex
-	open  map[acp.ToolCallID]trace.Span
+	open  map[toolKey]trace.Span
 	ended bool
 }
 
@@ -34,15 +42,16 @@ func (t *toolSpans) event(e driver.Event) {
 	case e.Kind == driver.EventPermission:
 		t.permission(e)
 	default:
-		t.update(e.ToolCall, e.Time)
+		t.update(e)
 	}
 }
 
-func (t *toolSpans) update(call *driver.ToolCall, at time.Time) {
+func (t *toolSpans) update(e driver.Event) {
+	call, at := e.ToolCall, e.Time
 	// The title will not do for a name: it quotes paths and command lines.
 	tool := cmp.Or(call.Name, string(call.Kind))
 	name := spanName(semconv.GenAIOperationNameExecuteTool, tool)
-	span, open := t.open[call.ToolCallID]
+	span, open := t.open[keyOf(e)]
 	if !open {
 		if len(t.open) >= maxOpenTools {
 			return
@@ -50,9 +59,9 @@ func (t *toolSpans) update(call *driver.ToolCall, at time.Time) {
 		_, span = t.tracer.Start(t.parent, name, trace.WithTimestamp(at),
 			trace.WithAttributes(semconv.GenAIOperationNameExecuteTool, semconv.GenAIToolCallID(string(call.ToolCallID))))
 		if t.open == nil {
-			t.open = map[acp.ToolCallID]trace.Span{}
+			t.open = map[toolKey]trace.Span{}
 		}
-		t.open[call.ToolCallID] = span
+		t.open[keyOf(e)] = span
 	}
 	span.SetName(name) // an update may be the first to name the tool
 	span.SetAttributes(semconv.GenAIToolName(tool), toolKindKey.String(string(call.Kind)))
@@ -62,11 +71,11 @@ func (t *toolSpans) update(call *driver.ToolCall, at time.Time) {
 		return
 	}
 	span.End(trace.WithTimestamp(at))
-	delete(t.open, call.ToolCallID)
+	delete(t.open, keyOf(e))
 }
 
 func (t *toolSpans) permission(e driver.Event) {
-	span, open := t.open[e.ToolCall.ToolCallID]
+	span, open := t.open[keyOf(e)]
 	if !open {
 		span = trace.SpanFromContext(t.parent)
 	}
