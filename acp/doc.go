@@ -14,6 +14,11 @@
 // its JSON. Smaller unions are structs in which one field, such as Type, says
 // which of the others count, and Extra keeps what is not known.
 //
+// Later releases may add fields, constants and variants. What is Unknown or in
+// Extra today then arrives typed instead. Code that reads such a thing keeps
+// working if it starts from [Update.UpdateKind] and [Marshal], not from Raw.
+// The "acp" struct tags are private to this package.
+//
 // # JSON
 //
 // Every type round-trips through encoding/json. [Marshal] and [Unmarshal] do

@@ -10,7 +10,7 @@ type ErrorCode int64
 
 // The codes that JSON-RPC and ACP define. A peer may send any other.
 const (
-	CodeParseError       ErrorCode = -32700
+	CodeParse            ErrorCode = -32700
 	CodeInvalidRequest   ErrorCode = -32600
 	CodeMethodNotFound   ErrorCode = -32601
 	CodeInvalidParams    ErrorCode = -32602
@@ -23,7 +23,7 @@ const (
 // Targets for [errors.Is], each matching any [Error] with its code. They may
 // be returned as answers too, and must not be modified.
 var (
-	ErrParse            = &Error{Code: CodeParseError, Message: "parse error"}
+	ErrParse            = &Error{Code: CodeParse, Message: "parse error"}
 	ErrInvalidRequest   = &Error{Code: CodeInvalidRequest, Message: "invalid request"}
 	ErrMethodNotFound   = &Error{Code: CodeMethodNotFound, Message: "method not found"}
 	ErrInvalidParams    = &Error{Code: CodeInvalidParams, Message: "invalid params"}

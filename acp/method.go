@@ -2,7 +2,8 @@ package acp
 
 import "encoding/json"
 
-// ProtocolVersion is the version of ACP that this package describes.
+// ProtocolVersion is the version of ACP whose requests and responses this
+// package describes. It stays 1, whatever else later releases come to speak.
 const ProtocolVersion = 1
 
 // The methods that a client calls on an agent.

@@ -53,7 +53,8 @@ type WaitForTerminalExitRequest struct {
 	Meta       json.RawMessage `json:"_meta,omitzero"`
 }
 
-// WaitForTerminalExitResponse converts to and from [TerminalExitStatus].
+// WaitForTerminalExitResponse says how the command ended: with a code or by a
+// signal.
 type WaitForTerminalExitResponse struct {
 	ExitCode *int64          `json:"exitCode,omitzero"`
 	Signal   string          `json:"signal,omitzero"`

@@ -86,7 +86,7 @@ func newAgent(c *conn, scenario Scenario) *agent {
 		a.matchers = append(a.matchers, regexp.MustCompile(prompt.Match))
 	}
 	for _, saved := range scenario.Sessions {
-		s := a.addSession(saved.ID)
+		s := a.addSession(string(saved.ID))
 		s.dir, s.title, s.past = cmp.Or(saved.Dir, a.workdir), saved.Title, saved.History
 	}
 	return a

@@ -136,9 +136,11 @@ func fold(name string) string {
 	}, name)
 }
 
-// isEnum reports whether the strings of type t are words of the protocol.
+// isEnum reports whether the strings of type t are words of the protocol,
+// whose case does not matter. That of an id does.
 func isEnum(t reflect.Type) bool {
-	return t == reflect.TypeFor[End]() || t.PkgPath() == reflect.TypeFor[acp.ToolKind]().PkgPath()
+	return t == reflect.TypeFor[End]() ||
+		t.PkgPath() == reflect.TypeFor[acp.ToolKind]().PkgPath() && !strings.HasSuffix(t.Name(), "ID")
 }
 
 func isJSON(t reflect.Type) bool {

@@ -12,11 +12,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/acpdrive/acpdrive/acp"
 )
 
 var everything = Scenario{
 	Description: "Everything", ProtocolVersion: 2, Capabilities: `{"loadSession":true}`,
-	AuthMethods: []string{"key"}, RequireAuth: "session/new", PageSize: 3,
+	AuthMethods: []acp.AuthMethodID{"Key"}, RequireAuth: "session/new", PageSize: 3,
 	IgnoreEOF: true, IgnoreTerm: true, IgnoreCancel: true, CRLF: true, StringIDs: true, ByteDelay: time.Millisecond,
 	Sessions: []Session{{ID: "old", Title: "Café", Dir: "/old", History: Steps{Say("before")}}},
 	OnStart:  Steps{Stderr("hi\n"), Raw("\xff")},
@@ -30,7 +32,7 @@ var everything = Scenario{
 		Tool{ID: "t", Title: "T", Kind: "edit", Path: "p", Input: `{"z":1,"a":"x"}`, Output: "o", Status: "failed", Steps: Steps{Hang{}}},
 		Update(`{"sessionUpdate":"weather"}`),
 		Ask{
-			Title: "T", Kind: "read", Path: "p", Options: []Option{{ID: "y", Name: "Y", Kind: "allow_once"}}, As: "a",
+			Title: "T", Kind: "read", Path: "p", Options: []PermissionOption{{ID: "Yes", Name: "Y", Kind: "allow_once"}}, As: "a",
 			Allowed: Steps{Mark("m")}, Rejected: Steps{Pause("p")}, Cancelled: Steps{Kill{}},
 		},
 		ReadFile{Path: "p", Line: 1, Limit: 2, As: "b"},
@@ -194,7 +196,7 @@ func TestManualNamesEveryFieldStepVariableAndBuiltin(t *testing.T) {
 		t.Fatal(err)
 	}
 	names := append(Builtins(), builtinVariables...)
-	types := []reflect.Type{reflect.TypeFor[Scenario](), reflect.TypeFor[Session](), reflect.TypeFor[Option](), reflect.TypeFor[PlanEntry]()}
+	types := []reflect.Type{reflect.TypeFor[Scenario](), reflect.TypeFor[Session](), reflect.TypeFor[PermissionOption](), reflect.TypeFor[PlanEntry]()}
 	for _, step := range everyStep {
 		names, types = append(names, fileName(reflect.TypeOf(step).Name())), append(types, reflect.TypeOf(step))
 	}
@@ -207,5 +209,22 @@ func TestManualNamesEveryFieldStepVariableAndBuiltin(t *testing.T) {
 		if !strings.Contains(string(manual), "`"+name+"`") && !strings.Contains(string(manual), "`"+name+".") {
 			t.Errorf("the manual lacks %s", name)
 		}
+	}
+}
+
+func TestIDsKeepTheirCaseAndKindsDoNot(t *testing.T) {
+	got, err := Parse([]byte(`{version: 1, auth_methods: [Key], sessions: [{id: Old}],
+  turn: [{tool: {id: Call, kind: Edit, steps: [{ask: {options: [{id: Go, kind: Allow_Once}]}}]}}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	ask := Ask{Options: []PermissionOption{{ID: "Go", Kind: acp.AllowOnce}}}
+	want := Scenario{
+		AuthMethods: []acp.AuthMethodID{"Key"},
+		Sessions:    []Session{{ID: "Old"}},
+		Turn:        Steps{Tool{ID: "Call", Kind: acp.ToolEdit, Steps: Steps{ask}}},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("scenario (-want +got):\n%s", diff)
 	}
 }

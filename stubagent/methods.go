@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/acpdrive/acpdrive/acp"
 )
 
 // params holds the members that the stub reads, of whichever method.
@@ -214,9 +216,9 @@ func (s *script) proceed() error {
 	return err
 }
 
-func (a *agent) authMethods() []string {
+func (a *agent) authMethods() []acp.AuthMethodID {
 	if len(a.scenario.AuthMethods) == 0 {
-		return []string{"stub"}
+		return []acp.AuthMethodID{"stub"}
 	}
 	return a.scenario.AuthMethods
 }
@@ -235,7 +237,7 @@ func (s *script) initialize() (object, error) {
 }
 
 func (s *script) authenticate() (object, error) {
-	if id := s.exchange.params.MethodID; !slices.Contains(s.authMethods(), id) {
+	if id := s.exchange.params.MethodID; !slices.Contains(s.authMethods(), acp.AuthMethodID(id)) {
 		return nil, refusal(codeBadParams, "Invalid params: no authentication method %q", id)
 	}
 	return s.setAuthenticated(true)

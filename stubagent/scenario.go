@@ -37,7 +37,7 @@ type Scenario struct {
 	// offers all that the stub can do. What is not offered is refused.
 	Capabilities JSON
 	// AuthMethods are the ids that authenticate accepts; by default "stub".
-	AuthMethods []string
+	AuthMethods []acp.AuthMethodID
 	// RequireAuth is a method, such as "session/new", that fails with -32000
 	// while the client is not authenticated.
 	RequireAuth string
@@ -77,7 +77,7 @@ type Prompt struct {
 
 // A Session is one that the stub has from an earlier life.
 type Session struct {
-	ID    string
+	ID    acp.SessionID
 	Title string
 	// Dir is its working directory; by default the stub's.
 	Dir string
@@ -112,7 +112,7 @@ func (s Scenario) check() error {
 	case s.Replay != "" && !reflect.ValueOf(rest).IsZero():
 		return errors.New(`"replay" can be combined only with "real_time"`)
 	}
-	seen := map[string]bool{}
+	seen := map[acp.SessionID]bool{}
 	for _, session := range s.Sessions {
 		if seen[session.ID] {
 			return fmt.Errorf("two sessions have the id %q", session.ID)

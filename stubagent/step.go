@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// A Step is one thing that a stub does. Only this package's types are steps.
+// A Step is one thing that a stub does. Only this package's types are steps,
+// and later releases may add more.
 // In a file a step goes by its type's name in snake case: "await_cancel".
 type Step interface {
 	run(*script) error

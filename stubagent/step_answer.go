@@ -35,13 +35,13 @@ func (r Reply) run(s *script) error {
 
 // Fail answers the request with an error, in place of the usual handling.
 type Fail struct {
-	Code    int64  // by default -32603
-	Message string // by default "Internal error"
+	Code    acp.ErrorCode // by default -32603
+	Message string        // by default "Internal error"
 	Data    JSON
 }
 
 func (f Fail) run(s *script) error {
-	return s.answer(s.exchange, nil, &rpcError{cmp.Or(f.Code, codeInternal), cmp.Or(s.text(f.Message), "Internal error"), s.json(f.Data)})
+	return s.answer(s.exchange, nil, &rpcError{cmp.Or(int64(f.Code), codeInternal), cmp.Or(s.text(f.Message), "Internal error"), s.json(f.Data)})
 }
 
 // Proceed handles the request as usual now, so that steps can follow the

@@ -24,7 +24,7 @@ type Ask struct {
 	Kind  acp.ToolKind
 	Path  string
 	// Options are by default one of each kind, with the kind as its id.
-	Options []Option
+	Options []PermissionOption
 	As      string
 
 	Allowed   Steps
@@ -32,16 +32,16 @@ type Ask struct {
 	Cancelled Steps
 }
 
-// An Option is a choice that an [Ask] offers.
-type Option struct {
-	ID   string // by default the kind
-	Name string // by default the id
+// A PermissionOption is a choice that an [Ask] offers.
+type PermissionOption struct {
+	ID   acp.PermissionOptionID // by default the kind
+	Name string                 // by default the id
 	Kind acp.PermissionOptionKind
 }
 
-func (o Option) id() string { return cmp.Or(o.ID, string(o.Kind)) }
+func (o PermissionOption) id() string { return cmp.Or(string(o.ID), string(o.Kind)) }
 
-func (o Option) check() error {
+func (o PermissionOption) check() error {
 	return errors.Join(required("kind", o.Kind),
 		oneOf("option kind", o.Kind, "allow_once", "allow_always", "reject_once", "reject_always"))
 }
@@ -54,7 +54,7 @@ func (a Ask) run(s *script) error {
 		tool = Tool{Title: a.Title, Kind: a.Kind, Path: a.Path}.open(s)
 	}
 	if len(a.Options) == 0 {
-		a.Options = []Option{{Kind: "allow_once"}, {Kind: "allow_always"}, {Kind: "reject_once"}, {Kind: "reject_always"}}
+		a.Options = []PermissionOption{{Kind: "allow_once"}, {Kind: "allow_always"}, {Kind: "reject_once"}, {Kind: "reject_always"}}
 	}
 	var options []object
 	for _, o := range a.Options {
@@ -66,7 +66,7 @@ func (a Ask) run(s *script) error {
 	}
 	s.keep(a.As, answer)
 	outcome, chosen := textAt(answer, "result.outcome.outcome"), textAt(answer, "result.outcome.optionId")
-	allowed := outcome == "selected" && slices.ContainsFunc(a.Options, func(o Option) bool {
+	allowed := outcome == "selected" && slices.ContainsFunc(a.Options, func(o PermissionOption) bool {
 		return o.id() == chosen && strings.HasPrefix(string(o.Kind), "allow")
 	})
 	if allowed {

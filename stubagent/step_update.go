@@ -70,7 +70,7 @@ func (e PlanEntry) check() error {
 // Tool announces a tool call, runs Steps, and reports how the call ended. A
 // call whose Steps are interrupted stays open.
 type Tool struct {
-	ID    string // by default tool-1, tool-2 and so on
+	ID    acp.ToolCallID // by default tool-1, tool-2 and so on
 	Title string
 	Kind  acp.ToolKind // by default other
 	Path  string       // the file that it touches, absolute or relative to the session's
@@ -91,7 +91,7 @@ type openTool struct {
 }
 
 func (t Tool) open(s *script) *openTool {
-	id := s.text(t.ID)
+	id := s.text(string(t.ID))
 	if id == "" {
 		id = fmt.Sprint("tool-", s.tools.Add(1))
 	}
