@@ -18,7 +18,7 @@ import (
 
 var everything = Scenario{
 	Description: "Everything", ProtocolVersion: 2, Capabilities: `{"loadSession":true}`,
-	AuthMethods: []acp.AuthMethodID{"Key"}, RequireAuth: "session/new", PageSize: 3,
+	AuthMethods: []acp.AuthMethodID{"key"}, RequireAuth: "session/new", PageSize: 3,
 	IgnoreEOF: true, IgnoreTerm: true, IgnoreCancel: true, CRLF: true, StringIDs: true, ByteDelay: time.Millisecond,
 	Sessions: []Session{{ID: "old", Title: "Café", Dir: "/old", History: Steps{Say("before")}}},
 	OnStart:  Steps{Stderr("hi\n"), Raw("\xff")},
@@ -32,7 +32,7 @@ var everything = Scenario{
 		Tool{ID: "t", Title: "T", Kind: "edit", Path: "p", Input: `{"z":1,"a":"x"}`, Output: "o", Status: "failed", Steps: Steps{Hang{}}},
 		Update(`{"sessionUpdate":"weather"}`),
 		Ask{
-			Title: "T", Kind: "read", Path: "p", Options: []PermissionOption{{ID: "Yes", Name: "Y", Kind: "allow_once"}}, As: "a",
+			Title: "T", Kind: "read", Path: "p", Options: []PermissionOption{{ID: "y", Name: "Y", Kind: "allow_once"}}, As: "a",
 			Allowed: Steps{Mark("m")}, Rejected: Steps{Pause("p")}, Cancelled: Steps{Kill{}},
 		},
 		ReadFile{Path: "p", Line: 1, Limit: 2, As: "b"},
