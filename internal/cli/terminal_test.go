@@ -300,7 +300,7 @@ func TestAgentsControlsNeverReachTheTerminal(t *testing.T) {
 			stub.Update(`{"sessionUpdate": "unknown", "raw": ` + text + `}`),
 			stub.Tool{ID: "t", Title: evil, Path: evil, Input: `{` + text + `: [` + text + `]}`, Steps: stub.Steps{
 				stub.Update(`{"sessionUpdate": "tool_call_update", "toolCallId": "t", "kind": ` + text + `}`),
-				stub.Ask{Options: []stub.Option{{Name: evil, Kind: acp.AllowOnce}}},
+				stub.Ask{Options: []stub.PermissionOption{{Name: evil, Kind: acp.AllowOnce}}},
 			}},
 			stub.Stderr(evil), stub.Fail{Message: evil, Data: text},
 		},
