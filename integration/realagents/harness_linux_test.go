@@ -72,6 +72,7 @@ func start(t *testing.T, cmd driver.Command, opts driver.Options) *driver.Agent 
 		if t.Failed() {
 			t.Logf("the end of the agent's stderr:\n%s", agent.Stderr())
 		}
+		logIfFailed(t, opts.Record)
 	})
 	return agent
 }
@@ -146,6 +147,17 @@ func frames(t *testing.T, record string) []schematest.Frame {
 		t.Fatalf("%s holds no frames", record)
 	}
 	return all
+}
+
+// logIfFailed shows the end of a transcript, which goes when the test ends.
+func logIfFailed(t *testing.T, record string) {
+	t.Helper()
+	if t.Failed() {
+		all := frames(t, record)
+		for _, f := range all[max(0, len(all)-20):] {
+			t.Logf("%s %.400s", f.Dir, f.Msg)
+		}
+	}
 }
 
 func others(t *testing.T) []sandbox.Process {

@@ -65,7 +65,10 @@ func TestKilledHostLeavesNothing(t *testing.T) {
 		cmd := exec.Command(os.Args[0], "host", s.name, dir)
 		cmd.Stderr = os.Stderr
 		check(t, cmd.Start())
-		t.Cleanup(func() { killOthers(t) })
+		t.Cleanup(func() {
+			killOthers(t)
+			logIfFailed(t, filepath.Join(dir, hostRecord))
+		})
 		exited := make(chan struct{})
 		go func() { _ = cmd.Wait(); close(exited) }()
 		awaitLitter(exited, true)
@@ -83,6 +86,8 @@ func TestKilledHostLeavesNothing(t *testing.T) {
 	})
 }
 
+const hostRecord = "host.jsonl"
+
 // host is the program that TestKilledHostLeavesNothing kills. It returns only
 // if something fails first.
 func host(name, dir string) error {
@@ -93,15 +98,16 @@ func host(name, dir string) error {
 	if err != nil {
 		return err
 	}
-	agent, err := driver.Start(ctx, cmd, &driver.Options{Teardown: byKeeper, StartTimeout: patience})
+	agent, err := driver.Start(ctx, cmd, &driver.Options{Teardown: byKeeper, StartTimeout: patience, Record: filepath.Join(dir, hostRecord)})
 	if err != nil {
 		return err
 	}
-	if _, err := litter(ctx, agent, dir, true); err != nil {
+	turn, err := litter(ctx, agent, dir, true)
+	if err != nil {
 		return err
 	}
-	<-ctx.Done()
-	return ctx.Err()
+	result, err := turn.Wait()
+	return errors.Join(err, fmt.Errorf("the endless turn ended with %+v", result))
 }
 
 // startLittering returns an agent in the middle of a tool call, with litter
@@ -113,7 +119,7 @@ func startLittering(t *testing.T, s subject, opts teardown.Options) (*driver.Age
 	// Only a keeper is promised to find a daemon that has no environment.
 	turn, err := litter(bounded(t), agent, dir, opts.Keeper)
 	check(t, err)
-	awaitLitter(agent.Done(), opts.Keeper)
+	awaitLitter(turn.Done(), opts.Keeper)
 	return agent, turn
 }
 
@@ -153,9 +159,11 @@ func litterDir(t *testing.T) (dir string, await func(giveUp <-chan struct{}, hid
 		go func() { _, err := fifo.Read(make([]byte, 1)); working <- err }()
 		select {
 		case err := <-working:
-			check(t, err)
+			if err != nil {
+				t.Fatalf("the tool has not run: %v; running: %+v", err, others(t))
+			}
 		case <-giveUp:
-			t.Fatal("the agent or its host ended before the tool ran")
+			t.Fatal("the turn or its host ended before the tool ran")
 		}
 		// Some agents end the early orphan themselves, when its tool call ends.
 		wantRunning(t, "litter.sh work", "early-daemon", "late-orphan", "late-daemon")
