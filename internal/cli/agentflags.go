@@ -101,10 +101,10 @@ func (f *agentFlags) build(a *app, command []string) (l launch, err error) {
 			return l, err
 		}
 	}
-	if err := f.checkRecord(a.ctx, command); err != nil {
+	if l.options, err = f.options(a); err != nil {
 		return l, err
 	}
-	if l.options, err = f.options(a); err != nil {
+	if err := f.checkRecord(a.ctx, command); err != nil {
 		return l, err
 	}
 	return l, a.permit(&l, f.permissions, f.host)

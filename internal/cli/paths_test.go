@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -52,15 +53,21 @@ func TestTranscriptGoesWholeIntoANamedPipe(t *testing.T) {
 
 func TestSignalEndsTheWaitForATranscriptsReader(t *testing.T) {
 	t.Parallel()
-	// Once the command reads its configuration, it catches signals.
-	config := namedPipe(t)
-	c := newClient(t, t.TempDir(), "run", "--agent", "stub", "--mcp-config", config, "--record", namedPipe(t), "go")
+	c := newClient(t, t.TempDir(), "run", "--agent", "stub", "--record", namedPipe(t), "go")
 	c.start()
-	if err := os.WriteFile(config, []byte(`{"mcpServers":{}}`), 0); err != nil {
-		t.Fatal(err)
+	// Making this folder is the last thing that it does before it waits.
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		if entries, err := os.ReadDir(filepath.Join(c.stateDir, "receipts")); err == nil && len(entries) == 0 {
+			break
+		}
 	}
 	c.signal(syscall.SIGTERM)
 	c.wantExit(143)
+}
+
+func TestScenarioInAPipeIsRefused(t *testing.T) {
+	t.Parallel()
+	newClient(t, t.TempDir(), "run", "--agent", "stub", "--scenario", namedPipe(t), "go").wantExit(2)
 }
 
 func TestPromptThatIsNotUTF8IsRefused(t *testing.T) {

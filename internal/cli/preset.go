@@ -41,6 +41,10 @@ func presetCommand(name string) (driver.Command, error) {
 func stubAgentCommand(scenario string) (driver.Command, error) {
 	args := []string{stubCommand}
 	if scenario != "" {
+		// A pipe, as from <(...), would be used up by the check that follows.
+		if info, err := os.Stat(scenario); err == nil && !info.Mode().IsRegular() && !slices.Contains(stubagent.Builtins(), strings.ToLower(scenario)) {
+			return driver.Command{}, usagef("--scenario: %q is not a regular file", scenario)
+		}
 		if _, err := stubagent.Load(scenario); errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(scenario, `./\`) {
 			return driver.Command{}, usagef("--scenario: %q is neither a file nor one of %s", scenario, strings.Join(stubagent.Builtins(), ", "))
 		} else if err != nil {
