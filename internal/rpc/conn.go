@@ -21,6 +21,7 @@ import (
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/internal/lines"
 	"github.com/acpdrive/acpdrive/transport/stdio"
 )
 
@@ -57,7 +58,7 @@ type Config struct {
 type Conn struct {
 	cfg        Config
 	transport  Transport
-	stream     *stdio.Stream // the transport, if it is one
+	stream     *lines.Stream // behind the transport, if that is one of package stdio's
 	calls      *jsonrpc2.Conn
 	unanswered atomic.Int64
 	lastID     atomic.Uint64
@@ -80,9 +81,9 @@ func New(t Transport, cfg Config) *Conn {
 	// carries, would be bypassed.
 	switch t := t.(type) {
 	case *stdio.Stream:
-		c.stream = t
+		c.stream = lines.Of(t)
 	case *stdio.Process:
-		c.stream = t.Stream
+		c.stream = lines.Of(t)
 	}
 	c.calls = jsonrpc2.NewConn(context.Background(), stream{c}, nil,
 		jsonrpc2.OnRecv(c.answer), jsonrpc2.SetLogger(silent))

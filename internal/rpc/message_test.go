@@ -30,7 +30,7 @@ const (
 	chunk  = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"s","update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"é\n"}}}}`
 )
 
-var lines = map[string]struct {
+var sampleLines = map[string]struct {
 	line     string
 	messages []string
 	noisy    bool
@@ -55,7 +55,7 @@ var lines = map[string]struct {
 }
 
 func TestNoiseCostsNoMessageAndMakesNone(t *testing.T) {
-	for name, c := range lines {
+	for name, c := range sampleLines {
 		messages, skipped, err := split(c.line)
 		if diff := cmp.Diff(c.messages, messages); diff != "" || err != nil || c.noisy != (len(skipped) > 0) {
 			t.Errorf("%s: skipped %q, error %v (-want +got):\n%s", name, skipped, err, diff)
@@ -110,7 +110,7 @@ func TestMalformedErrorStillFailsItsCall(t *testing.T) {
 // The one-pass envelope must agree with a plain decode of whatever it finds,
 // and must find every message that stands alone on its line.
 func FuzzEnvelopeAgreesWithPlainDecode(f *testing.F) {
-	for _, c := range lines {
+	for _, c := range sampleLines {
 		f.Add(c.line)
 	}
 	f.Add(`{"params":{"update":{"content":{"text":"x","type":"text"},"sessionUpdate":"agent_message_chunk"},"sessionId":"s"},"method":"session/update"}`)

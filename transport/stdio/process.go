@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/acpdrive/acpdrive/internal/lines"
 	"github.com/acpdrive/acpdrive/internal/pipe"
 	"github.com/acpdrive/acpdrive/teardown"
 )
@@ -16,14 +17,14 @@ import (
 // stderrWait bounds the wait for an Options.Stderr that is not keeping up.
 const stderrWait = time.Second
 
-// A Process is a [Stream] over a child's standard input and output.
+// A Process is like a [Stream] over a child's standard input and output.
 //
 // ReadMessage returns every line that the child wrote before it exited and
 // then io.EOF, even while other processes hold the pipe open. It also returns
 // io.EOF if a live child closes its output: ask Tree which it was. Standard
 // error is always drained.
 type Process struct {
-	*Stream
+	framing
 	tree     *teardown.Process
 	stderr   tail
 	caughtUp chan struct{} // the child's own standard error has been read
@@ -61,12 +62,11 @@ func Start(cmd teardown.Command, stop *teardown.Options, opts *Options) (*Proces
 		return nil, err
 	}
 	p := &Process{
-		Stream:   newStream(stdout, stdin, opts),
+		framing:  frame(stdout, stdin, opts),
 		tree:     tree,
 		caughtUp: make(chan struct{}),
 		released: make(chan struct{}),
 	}
-	p.shutdown = func() error { return p.Shutdown(context.Background()) }
 	if opts != nil {
 		p.stderr.copyTo = opts.Stderr
 	}
@@ -101,6 +101,14 @@ func (p *Process) drainStderr(stderr *pipe.Output) {
 	_, _ = io.CopyBuffer(&p.stderr, stderr, buf)
 	close(p.caughtUp)
 	stderr.Drain(&p.stderr, buf)
+}
+
+// ReadMessage is as [Stream.ReadMessage].
+func (p *Process) ReadMessage() ([]byte, error) { return lines.Of(p).ReadMessage() }
+
+// WriteMessage is as [Stream.WriteMessage].
+func (p *Process) WriteMessage(ctx context.Context, msg []byte) error {
+	return lines.Of(p).WriteMessage(ctx, msg)
 }
 
 // Tree returns the child as teardown owns it, for its PID, exit and report.

@@ -1,4 +1,4 @@
-package stdio
+package lines
 
 import (
 	"bytes"
@@ -8,9 +8,8 @@ import (
 	"sync"
 )
 
-// ErrMessageTooLarge is wrapped by the error for a line longer than
-// [Options.MaxMessageBytes].
-var ErrMessageTooLarge = errors.New("message too large")
+// ErrTooLarge is wrapped by the error for a line over the limit.
+var ErrTooLarge = errors.New("message too large")
 
 const (
 	idleSize  = 2 << 10
@@ -150,5 +149,5 @@ func (r *lineReader) release() {
 }
 
 func (r *lineReader) tooLarge() error {
-	return fmt.Errorf("%w: a line is over the limit of %d bytes", ErrMessageTooLarge, r.limit)
+	return fmt.Errorf("%w: a line is over the limit of %d bytes", ErrTooLarge, r.limit)
 }

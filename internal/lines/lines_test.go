@@ -1,4 +1,4 @@
-package stdio
+package lines
 
 import (
 	"bytes"
@@ -22,7 +22,7 @@ func readAll(t testing.TB, r *lineReader) (lines []string) {
 	for {
 		line, err := r.next()
 		switch {
-		case errors.Is(err, ErrMessageTooLarge):
+		case errors.Is(err, ErrTooLarge):
 			lines = append(lines, tooLargeMark)
 		case errors.Is(err, io.EOF):
 			return lines
@@ -85,8 +85,8 @@ func (e *endless) Read(p []byte) (int, error) {
 func TestEndlessLineFailsAtTheLimit(t *testing.T) {
 	src := &endless{}
 	r := lineReader{src: src, limit: 1 << 20}
-	if _, err := r.next(); !errors.Is(err, ErrMessageTooLarge) {
-		t.Fatalf("error = %v, want ErrMessageTooLarge", err)
+	if _, err := r.next(); !errors.Is(err, ErrTooLarge) {
+		t.Fatalf("error = %v, want ErrTooLarge", err)
 	}
 	if src.read > r.limit+2*blockSize || r.full != nil {
 		t.Errorf("read %d bytes and holds %d blocks, for a limit of %d", src.read, len(r.full), r.limit)
@@ -116,7 +116,7 @@ func TestReaderWaitsOnItsSmallBufferAfterABurst(t *testing.T) {
 func TestCancelledWriteReturnsAndIsNotTorn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		peer, w := io.Pipe()
-		s := NewStream(io.NopCloser(nil), w, nil)
+		s := New(nil, w, 1)
 		ctx, cancel := context.WithCancel(t.Context())
 		errs := make(chan error)
 		for _, msg := range []string{"begun", "never begun"} {
@@ -129,7 +129,7 @@ func TestCancelledWriteReturnsAndIsNotTorn(t *testing.T) {
 				t.Errorf("error = %v, want context.Canceled", err)
 			}
 		}
-		go func() { errs <- errors.Join(s.WriteMessage(t.Context(), []byte("next")), s.Shutdown(t.Context())) }()
+		go func() { errs <- errors.Join(s.WriteMessage(t.Context(), []byte("next")), w.Close()) }()
 		got, _ := io.ReadAll(peer)
 		if diff := cmp.Diff("begun\nnext\n", string(got)); diff != "" || <-errs != nil {
 			t.Errorf("the peer read (-want +got):\n%s", diff)
@@ -142,8 +142,9 @@ func TestMessageWithANewlineIsRefused(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := NewStream(r, w, nil)
-	defer func() { _ = s.Shutdown(t.Context()) }()
+	defer r.Close()
+	defer w.Close()
+	s := New(r, w, 1<<20)
 	if err := s.WriteMessage(t.Context(), []byte("a\nb")); !errors.Is(err, errNewline) || s.TryWriteMessage([]byte("a\nb")) {
 		t.Errorf("error = %v, want %v from both writes", err, errNewline)
 	}
@@ -154,8 +155,9 @@ func TestEagerWritesStayWholeWhenThePipeFills(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := NewStream(r, w, nil)
-	defer func() { _ = s.Shutdown(t.Context()) }()
+	defer r.Close()
+	defer w.Close()
+	s := New(r, w, 1<<20)
 	if s.eager == nil {
 		t.Skip("this system has no write that does not wait")
 	}
@@ -182,29 +184,13 @@ func TestEagerWritesStayWholeWhenThePipeFills(t *testing.T) {
 	}
 }
 
-func TestTailKeepsTheEndFromAWholeWord(t *testing.T) {
-	var copied strings.Builder
-	tl := tail{copyTo: &copied}
-	for range 1000 {
-		_, _ = tl.Write([]byte("pâté-secret "))
-	}
-	_, _ = tl.Write([]byte("the end"))
-	got := tl.String()
-	if len(got) > tailSize || !strings.HasPrefix(got, "pâté-secret ") || !strings.HasSuffix(got, "the end") {
-		t.Errorf("tail of %d bytes is %.20q…%q", len(got), got, got[len(got)-10:])
-	}
-	if copied.Len() != 1000*len("pâté-secret ")+len("the end") {
-		t.Errorf("the copy has %d bytes", copied.Len())
-	}
-}
-
 func TestBufferedIsTrueOnlyWhenNoReadFollows(t *testing.T) {
 	for input, want := range map[string]bool{
 		"first\nsecond\n": true, "first\r\nsecond\r\n": true,
 		"first\n": false, "first\nsec": false, "first\n\n": false, "first\n\r\n": false, "first\n\n\nsec": false,
 	} {
 		src, reads := strings.NewReader(input), 0
-		s := newStream(readerFunc(func(p []byte) (int, error) { reads++; return src.Read(p) }), nil, nil)
+		s := New(readerFunc(func(p []byte) (int, error) { reads++; return src.Read(p) }), nil, 1<<20)
 		first, _ := s.ReadMessage()
 		if got := s.Buffered(); got != want || string(first) != "first" {
 			t.Errorf("%q: Buffered is %v and the line %q, want %v", input, got, first, want)
