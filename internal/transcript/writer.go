@@ -18,6 +18,9 @@ import (
 type Writer struct {
 	file    *os.File
 	started time.Time
+	// patience bounds a write to a pipe, whose reader would otherwise hold up
+	// the connection and its teardown.
+	patience time.Duration
 
 	mu       sync.Mutex
 	redactor redactor
@@ -33,7 +36,7 @@ func Create(path string) (*Writer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("create transcript: %w", err)
 	}
-	w := &Writer{file: file, started: time.Now()}
+	w := &Writer{file: file, started: time.Now(), patience: 5 * time.Second}
 	if w.write(header{format, version, w.started.UTC()}); w.err != nil {
 		return nil, w.Close()
 	}
@@ -94,6 +97,7 @@ func (w *Writer) Record(from Side, frame []byte) {
 func (w *Writer) write(line any) {
 	var data []byte
 	if data, w.err = json.Marshal(line, lenient); w.err == nil {
+		_ = w.file.SetWriteDeadline(time.Now().Add(w.patience)) // a regular file takes none
 		_, w.err = w.file.Write(append(data, '\n'))
 	}
 }
