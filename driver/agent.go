@@ -48,6 +48,7 @@ type Agent struct {
 	err      error
 	sessions map[acp.SessionID]*Session // by their own ids and their subagents'
 	early    earlyUpdates
+	departed []acp.SessionID // the last few that were closed
 }
 
 // A Conn carries messages to and from an agent that [Start] did not run.

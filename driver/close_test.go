@@ -78,6 +78,9 @@ func TestSessionCloseLeavesTheAgentUsable(t *testing.T) {
 		_ = start(turn.Wait).fails(t, driver.ErrClosed)
 		same(t, true, isClosed(s.Done()))
 		p.session("next", driver.SessionConfig{})
+		if p.say("s", "crossing"); strings.Contains(p.logged(), "WARN") {
+			t.Errorf("the log is %q, want no warning", p.logged())
+		}
 	})
 }
 

@@ -12,7 +12,8 @@ import (
 // A Command says how to start an agent. It is a plain value, and may be
 // started any number of times.
 type Command struct {
-	// Path is the program. A bare name is looked up in this process's PATH.
+	// Path is the program. A bare name is looked up in this process's PATH, and
+	// a relative path starts from this process's directory, not from Dir.
 	Path string
 	// Args are the arguments after the program's name. No shell sees them.
 	Args []string

@@ -7,8 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/acpdrive/acpdrive/acp"
 )
@@ -88,7 +91,25 @@ func (a *Agent) absolute(dir string) (string, error) {
 	if a.proc == nil && len(dir) > 0 && dir[0] == '/' {
 		return dir, nil
 	}
-	return filepath.Abs(dir)
+	return absolute(dir)
+}
+
+// absolute returns the path by which the agent can reach what path names here.
+func absolute(path string) (string, error) {
+	abs, err := filepath.Abs(path)
+	// Abs takes ".." away as text, which Unix does not: after a link, it leads
+	// to the parent of the link's target.
+	if err == nil && runtime.GOOS != "windows" && slices.Contains(strings.Split(path, "/"), "..") {
+		if !filepath.IsAbs(path) {
+			here, _ := os.Getwd() // Abs has just read it
+			path = here + "/" + path
+		}
+		abs, err = filepath.EvalSymlinks(path)
+	}
+	if err == nil && !utf8.ValidString(abs) {
+		err = fmt.Errorf("path %q is not UTF-8, so JSON cannot carry it", abs)
+	}
+	return abs, err
 }
 
 func (a *Agent) directory(dir string) (string, error) {
@@ -127,7 +148,7 @@ func (a *Agent) mcpServer(server acp.MCPServer, offers Capabilities) (acp.MCPSer
 			return nil, fmt.Errorf("MCP server %q: %w", s.Name, err)
 		}
 		resolved := *s
-		resolved.Command, err = filepath.Abs(path)
+		resolved.Command, err = absolute(path)
 		return &resolved, err
 	}
 	return server, nil

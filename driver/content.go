@@ -33,7 +33,7 @@ func (a *Agent) Attach(path string) (acp.ContentBlock, error) {
 }
 
 func attach(path string, offers Capabilities) (acp.ContentBlock, error) {
-	path, err := filepath.Abs(path)
+	path, err := absolute(path)
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,8 @@ type Elicitation struct {
 
 // An ElicitationRequest is the agent's question for the user.
 type ElicitationRequest struct {
+	_ [0]func() // not comparable, so that it may gain any kind of field
+
 	Agent *Agent
 	// Session is nil for a question about a request outside any session,
 	// such as authenticating.

@@ -43,6 +43,8 @@ const (
 
 // An Event is one step in an agent's life, for [Options.OnEvent].
 type Event struct {
+	_ [0]func() // not comparable, so that it may gain any kind of field
+
 	Kind EventKind
 	// Time is when it happened, which may be well before the hook runs.
 	Time  time.Time

@@ -38,6 +38,8 @@ type Files struct {
 
 // A FileRequest is the agent's wish to read or write a file.
 type FileRequest struct {
+	_ [0]func() // not comparable, so that it may gain any kind of field
+
 	Session *Session
 	// Path is the file that would be touched: one of the session's
 	// directories, and below it a name with its links and ".." resolved.

@@ -263,6 +263,8 @@ func (a *Agent) unregister(s *Session) {
 	for _, id := range append(s.children, s.id) {
 		delete(a.sessions, id)
 	}
+	const remembered = 16
+	a.departed = append(a.departed[max(0, len(a.departed)+1-remembered):], s.id)
 }
 
 // openSessions is called with mu held.

@@ -54,8 +54,8 @@ type Options struct {
 	// one at a time, in order with OnEvent.
 	OnNotification func(VendorMessage)
 	// Meta, if set, returns an object to send as the _meta of the requests
-	// that initialize, open a session or prompt. It runs on the goroutine of
-	// the caller, with its context.
+	// that initialize, open a session or prompt; later releases may ask about
+	// more. It runs on the goroutine of the caller, with its context.
 	Meta func(context.Context, MetaRequest) json.RawMessage
 
 	// OnEvent is told of the agent's life, one event at a time and in order.
@@ -104,6 +104,8 @@ type Features struct {
 
 // A MetaRequest says which request [Options.Meta] is asked about.
 type MetaRequest struct {
+	_ [0]func() // not comparable, so that it may gain any kind of field
+
 	Method string
 	Agent  *Agent
 	// Turn is set for a prompt. It has not been sent yet, so do not wait for

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
@@ -36,8 +37,17 @@ func (a *Agent) routeUpdate(n *acp.SessionNotification, size int) {
 	}
 }
 
+// logStray does not warn of a session that has just been closed, whose last
+// updates may well cross the closing.
 func (a *Agent) logStray(id acp.SessionID) {
-	a.logSkipped("an update for a session that is not open", []byte(id))
+	a.mu.Lock()
+	expected := slices.Contains(a.departed, id)
+	a.mu.Unlock()
+	if expected {
+		a.log.Debug("skipped an update for a closed session", "session", string(id))
+	} else {
+		a.logSkipped("an update for a session that is not open", []byte(id))
+	}
 }
 
 // wake tells a session's consumers of a run of updates. Waking a goroutine

@@ -51,6 +51,8 @@ type TerminalRequest struct {
 
 // TerminalOutput is what a terminal shows at one moment.
 type TerminalOutput struct {
+	_ [0]func() // not comparable, so that it may gain any kind of field
+
 	// Text is valid UTF-8, and may hold control sequences.
 	Text string
 	// Truncated says that earlier output was dropped.

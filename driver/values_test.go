@@ -1,8 +1,10 @@
 package driver
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -66,5 +68,24 @@ func TestAttachTakesTheRichestFormOffered(t *testing.T) {
 	}
 	if _, err := attach(dir, all); err == nil || !strings.Contains(err.Error(), "not a regular file") {
 		t.Errorf("a directory gives %v", err)
+	}
+}
+
+func TestPathsReachTheAgentAsTheKernelReadsThem(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs links, and names that are not UTF-8")
+	}
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	if err := errors.Join(err, os.MkdirAll(dir+"/real/sub", 0o700), os.Mkdir(dir+"/real/x", 0o700), os.Symlink("real/sub", dir+"/link")); err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(dir + "/link")
+	for path, want := range map[string]string{"": dir + "/link", "../x": dir + "/real/x", dir + "/link/../x": dir + "/real/x"} {
+		if got, err := absolute(path); err != nil || got != want {
+			t.Errorf("%q gives %q, %v; want %q", path, got, err, want)
+		}
+	}
+	if _, err := absolute("d\xe9"); err == nil || !strings.Contains(err.Error(), "not UTF-8") {
+		t.Errorf("error = %v", err)
 	}
 }

@@ -28,7 +28,7 @@ var brisk = teardown.Options{ExitGrace: -1, TermGrace: 50 * time.Millisecond}
 func TestFailedStartSaysWhyAndLeavesNothing(t *testing.T) {
 	child := stubagent.Child{Stubborn: true, Setsid: true, HoldPipes: true}
 	for want, scenario := range map[string]stubagent.Scenario{
-		"exited with status 3: bad config": {OnStart: stubagent.Steps{child, stubagent.Stderr("bad\x1b config\n"), stubagent.Exit(3)}},
+		"exited with status 3: bad config": {OnStart: stubagent.Steps{child, stubagent.Stderr("bad\x1b[1m config\n"), stubagent.Exit(3)}},
 		"speaks ACP version 2":             {OnStart: stubagent.Steps{child}, ProtocolVersion: 2, IgnoreEOF: true},
 		"closed its output":                {OnStart: stubagent.Steps{stubagent.CloseOutput{}}},
 	} {

@@ -60,6 +60,8 @@ type Finding struct {
 
 // ReapOptions tune [Reap]. The zero value, like a nil *ReapOptions, is safe.
 type ReapOptions struct {
+	_ [0]func() // not comparable, so that it may gain any kind of field
+
 	// TermGrace is how long all trees together have between TERM and KILL.
 	// Zero means 5 s; negative means no wait.
 	TermGrace time.Duration
