@@ -2,7 +2,6 @@ package rpc
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"sync/atomic"
@@ -135,8 +134,7 @@ func (s stream) ReadObject(v any) error {
 	if err != nil {
 		return err
 	}
-	s.c.in.stub = append(strconv.AppendUint(append(s.c.in.stub[:0], `{"id":`...), id, 10), `,"result":0}`...)
-	return v.(json.Unmarshaler).UnmarshalJSON(s.c.in.stub)
+	return s.c.in.stub.show(id, v)
 }
 
 // WriteObject writes nothing: Go sends the request itself, because jsonrpc2
@@ -146,7 +144,8 @@ func (stream) WriteObject(any) error { return nil }
 func (stream) Close() error { return nil }
 
 // answer is jsonrpc2's report of which request, if any, the response is for.
-func (c *Conn) answer(req *jsonrpc2.Request, _ *jsonrpc2.Response) {
+func (c *Conn) answer(req *jsonrpc2.Request, shown *jsonrpc2.Response) {
+	c.in.stub.received(shown)
 	m := &c.in.message
 	if req == nil {
 		c.cfg.Logger.Debug("dropped an answer that nobody waits for", "id", string(m.id))
