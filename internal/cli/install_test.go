@@ -77,7 +77,7 @@ func TestInstallsWhileUnpublished(t *testing.T) {
 	m.run(source, "go", "install", "./cmd/acpdrive")
 	m.check(bin, "devel")
 
-	for _, depend := range [][]string{{"get", module + "@main"}, {"mod", "edit", "-replace", module + "=" + source}} {
+	for _, depend := range [][]string{{"get", module + "@main"}, {"mod", "edit", "-require", module + "@v0.0.0", "-replace", module + "=" + source}} {
 		t.Log("as a library, by go", depend)
 		app := filepath.Join(scratch, "app-"+depend[0])
 		if err := os.CopyFS(app, os.DirFS(filepath.Join(source, "examples", "quickstart"))); err != nil {
@@ -85,7 +85,7 @@ func TestInstallsWhileUnpublished(t *testing.T) {
 		}
 		m.run(app, "go", "mod", "init", "app")
 		m.run(app, "go", depend...)
-		m.run(app, "go", "get", ".")
+		m.run(app, "go", "mod", "tidy")
 		m.run(app, "go", "build", ".")
 	}
 }
