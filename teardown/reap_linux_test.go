@@ -278,7 +278,8 @@ func TestReapFreesThePortOfAnOrphanThatIgnoresTerm(t *testing.T) {
 // would stop at the first.
 func TestReapSignalsAllOrphansAtOnceAndKillsWhenItsContextEnds(t *testing.T) {
 	const n = 8
-	a := abandonMany(t, n, false, sh(`exec 3<&2 2>/dev/null; trap 'echo $$; exec cat <&3' TERM; echo $$; cat <&3 & wait; cat <&3`))
+	// The child ignores TERM so that the shell stays in wait, where traps run.
+	a := abandonMany(t, n, false, sh(`exec 3<&2 2>/dev/null; trap 'echo $$; exec cat <&3' TERM; (trap "" TERM; echo $$; exec cat <&3) & wait`))
 	a.pid = 0
 	leaders := a.ready(n)
 	ctx, cancel := context.WithCancel(t.Context())
