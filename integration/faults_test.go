@@ -106,11 +106,15 @@ func TestDeathFailsEveryWaitingCallThoughAChildHoldsThePipes(t *testing.T) {
 	})
 }
 
-func TestTimeoutEndsATurnWhoseWriteIsBlocked(t *testing.T) {
+func TestCancelEndsATurnWhoseWriteIsBlocked(t *testing.T) {
 	stub := stubtest.New(t, stubagent.Scenario{On: map[string]stubagent.Steps{acp.MethodSessionNew: {stubagent.StopReading{}}}})
 	agent := stub.Start(&driver.Options{CancelGrace: 50 * time.Millisecond, Teardown: brisk})
-	_, err := openSession(t, agent, driver.SessionConfig{Timeout: 50 * time.Millisecond}).Run(t.Context(), driver.Text(strings.Repeat("p", 2<<20)))
-	if !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, driver.ErrUnresponsive) {
+	ctx, cancel := context.WithCancel(t.Context())
+	turn, err := openSession(t, agent, driver.SessionConfig{}).Prompt(ctx, driver.Text(strings.Repeat("p", 2<<20)))
+	if cancel(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := turn.Wait(); !errors.Is(err, context.Canceled) || !errors.Is(err, driver.ErrUnresponsive) {
 		t.Errorf("error = %v", err)
 	}
 }

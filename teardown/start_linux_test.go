@@ -69,7 +69,7 @@ func wantNoChild(t *testing.T) {
 func init() {
 	helpers["limited"] = func() {
 		resource, want := unix.RLIMIT_NOFILE, syscall.EMFILE
-		cmd := Command{Path: "true"}
+		cmd := Command{Path: "sleep", Args: []string{"600"}}
 		if os.Args[1] == "processes" {
 			resource, want = unix.RLIMIT_NPROC, syscall.EAGAIN
 			if os.Getuid() == 0 { // root has no such limit; the exec as nobody meets it
@@ -78,14 +78,13 @@ func init() {
 		}
 		_, _, _ = os.Pipe() // Go's poller needs descriptors too
 		_ = unix.Setrlimit(resource, &unix.Rlimit{})
-		_, err := Start(cmd, nil)
+		first, err := Start(cmd, nil)
 		if err == nil { // the first process of a user is always let in
-			cmd.Path, cmd.Args = "sleep", []string{"10"}
-			p, _ := Start(cmd, nil)
-			_, err = Start(cmd, nil)
-			if p != nil {
-				_, _ = p.Stop(ended())
+			var second *Process
+			if second, err = Start(cmd, nil); err == nil {
+				_, _ = second.Stop(ended())
 			}
+			_, _ = first.Stop(ended())
 		}
 		fmt.Println(errors.Is(err, want), err)
 	}
