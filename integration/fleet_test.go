@@ -23,6 +23,7 @@ import (
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/stubagent"
 	"github.com/acpdrive/acpdrive/stubagent/stubtest"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 var (
@@ -104,6 +105,11 @@ func fleetRun(t *testing.T, size int, fates []fleetFate) {
 	stub := stubtest.New(t, fleetScenario())
 	cfg := driver.PoolConfig{Size: size, MaxUses: 2, Options: driver.Options{StartTimeout: -1, CancelGrace: time.Second}}
 	cfg.Options.Teardown.ExitGrace, cfg.Options.Teardown.TermGrace = 200*time.Millisecond, 200*time.Millisecond
+	cfg.Options.OnEvent = func(e driver.Event) {
+		if e.Kind == driver.EventSweep && e.Report.Evidence != teardown.EvidenceScan {
+			t.Errorf("a sweep did not finish: %+v", e.Report)
+		}
+	}
 	pool, err := driver.NewPool(stub.Command(), cfg)
 	if err != nil {
 		t.Fatal(err)

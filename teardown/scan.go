@@ -43,20 +43,27 @@ func (s *system) scan(q query) ([]*member, error) {
 	}
 	s.mu.Unlock()
 
-	limit := time.NewTimer(s.patience)
-	defer limit.Stop()
-	select {
-	case <-r.done:
-		return r.found, r.err
-	case <-limit.C:
-		go func() {
-			<-r.done
-			for _, m := range r.found {
-				m.close()
-			}
-		}()
-		return nil, errScanStuck
+	// On a starved machine a pass is slow, and giving it up would leave the
+	// survivors running. Only one that stands still is stuck.
+	for before := int64(-1); ; {
+		examined := s.examined.Load()
+		if examined == before {
+			break
+		}
+		select {
+		case <-r.done:
+			return r.found, r.err
+		case <-time.After(s.patience):
+			before = examined
+		}
 	}
+	go func() {
+		<-r.done
+		for _, m := range r.found {
+			m.close()
+		}
+	}()
+	return nil, errScanStuck
 }
 
 func (s *system) serveScans() {
@@ -161,6 +168,7 @@ func (p *pass) run() error {
 				continue
 			}
 			p.seen[e] = true
+			p.examined.Add(1)
 			if p.examine(e) {
 				settled = false
 			}
@@ -248,6 +256,7 @@ func (p *pass) anchorOf(info procInfo) *request {
 // claim takes hold of a process that looked like ours, and only then decides:
 // what was read before may have described an earlier owner of the PID.
 func (p *pass) claim(pid int) {
+	p.examined.Add(1)
 	h, err := p.open(pid)
 	if err != nil {
 		p.note(err)

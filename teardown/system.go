@@ -14,8 +14,9 @@ type system struct {
 	// that reads a process stuck in the kernel, or a keeper's answer.
 	patience time.Duration
 
-	ladders atomic.Int64 // how many are under way
-	reading sync.Map     // the PIDs whose environments are being read
+	ladders  atomic.Int64 // how many are under way
+	examined atomic.Int64 // grows while a pass makes progress
+	reading  sync.Map     // the PIDs whose environments are being read
 
 	mu       sync.Mutex
 	leaders  map[int]*guard // our children, by PID
