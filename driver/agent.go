@@ -148,7 +148,7 @@ func (a *Agent) attach(conn Conn) {
 		Pause:        a.wake,
 		Request:      a.routeRequest,
 		Notification: a.routeNotification,
-		Refused:      func(reply *acp.Error) { a.redactReply(reply) },
+		Refused:      a.redactReply,
 		Skipped:      a.logSkipped,
 		Explain:      a.explain,
 		Failed:       a.fail,

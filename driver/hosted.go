@@ -110,10 +110,7 @@ func (a *Agent) refusal(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
-	reply := acp.Error{Code: acp.CodeInternal, Message: err.Error()}
-	if coded, ok := errors.AsType[*acp.Error](err); ok {
-		reply = *coded
-	}
+	reply := *rpc.WireError(err) // a copy: the hook's error may be shared
 	a.redactReply(&reply)
 	return &reply
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -60,11 +59,9 @@ func (s *secrets) hide(text string) string {
 	return transcript.RedactURLs(text)
 }
 
-// redactReply cleans, in place, an error that the agent answered with.
-func (a *Agent) redactReply(err error) {
-	if reply, ok := errors.AsType[*acp.Error](err); ok {
-		reply.Message, reply.Data = printable(a.redact(reply.Message)), a.redactData(reply.Data)
-	}
+// redactReply cleans, in place, an error that answers a request, ours or the agent's.
+func (a *Agent) redactReply(reply *acp.Error) {
+	reply.Message, reply.Data = printable(a.redact(reply.Message)), a.redactData(reply.Data)
 }
 
 // redactData cleans each string as it reads once decoded, since JSON has many

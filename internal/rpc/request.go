@@ -62,8 +62,8 @@ func (r *Request) reply(result any, err error, holdsSlot bool) (queued *frame, f
 	}
 	if err != nil {
 		key = `,"error":`
-		if payload, err = acp.Marshal(wireError(err)); err != nil { // its Data is not JSON
-			payload, _ = acp.Marshal(wireError(err))
+		if payload, err = acp.Marshal(WireError(err)); err != nil { // its Data is not JSON
+			payload, _ = acp.Marshal(WireError(err))
 		}
 	}
 	b := append(make([]byte, 0, 40+len(r.id)+len(payload)), `{"jsonrpc":"2.0","id":`...)
@@ -75,7 +75,8 @@ func (r *Request) reply(result any, err error, holdsSlot bool) (queued *frame, f
 	return r.conn.send(append(b, '}'), charge), true
 }
 
-func wireError(err error) *acp.Error {
+// WireError returns the error that a request is answered with for err.
+func WireError(err error) *acp.Error {
 	if coded, ok := errors.AsType[*acp.Error](err); ok {
 		return coded
 	}
