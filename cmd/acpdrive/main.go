@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/acpdrive/acpdrive/internal/cli"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/cli"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
 	"github.com/acpdrive/acpdrive/driver"
-	"github.com/acpdrive/acpdrive/internal/cli/console"
 	"github.com/acpdrive/acpdrive/internal/plain"
 )
 

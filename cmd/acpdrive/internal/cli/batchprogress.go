@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/batch"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
 	"github.com/acpdrive/acpdrive/driver"
-	"github.com/acpdrive/acpdrive/internal/batch"
-	"github.com/acpdrive/acpdrive/internal/cli/console"
 	"github.com/acpdrive/acpdrive/internal/plain"
 )
 

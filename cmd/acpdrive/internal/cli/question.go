@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
 	"github.com/acpdrive/acpdrive/driver"
-	"github.com/acpdrive/acpdrive/internal/cli/console"
 	"github.com/acpdrive/acpdrive/internal/plain"
 )
 

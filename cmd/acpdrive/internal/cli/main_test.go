@@ -6,7 +6,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/acpdrive/acpdrive/internal/cli"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/cli"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 

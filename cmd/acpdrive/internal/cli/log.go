@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/acpdrive/acpdrive/internal/cli/console"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
 	"github.com/acpdrive/acpdrive/internal/plain"
 )
 

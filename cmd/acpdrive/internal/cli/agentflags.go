@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/mcpconfig"
 	"github.com/acpdrive/acpdrive/driver"
-	"github.com/acpdrive/acpdrive/internal/cli/mcpconfig"
 	"github.com/acpdrive/acpdrive/stubagent"
 	"github.com/acpdrive/acpdrive/teardown"
 )

@@ -12,7 +12,7 @@ import (
 )
 
 func manual(t *testing.T) string {
-	text, err := os.ReadFile("../../docs/cli.md")
+	text, err := os.ReadFile("../../../../docs/cli.md")
 	if err != nil {
 		t.Fatal(err)
 	}

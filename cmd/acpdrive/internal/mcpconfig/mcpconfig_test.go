@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/acpdrive/acpdrive/acp"
-	"github.com/acpdrive/acpdrive/internal/cli/mcpconfig"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/mcpconfig"
 )
 
 func read(t *testing.T, text string) ([]acp.MCPServer, error) {
