@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/acpdrive/acpdrive/internal/schematest"
+	"github.com/acpdrive/acpdrive/internal/testing/schematest"
 )
 
 func TestRecordedConversationsDecode(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/workspace"
 	"github.com/acpdrive/acpdrive/internal/rpc"
-	"github.com/acpdrive/acpdrive/internal/workspace"
 )
 
 // Files lets the agent read and write text files through this process, with

@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/workspace"
 	"github.com/acpdrive/acpdrive/internal/rpc"
-	"github.com/acpdrive/acpdrive/internal/workspace"
 )
 
 // maxBulky is how many answers with a file or a terminal's output an agent can

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
-	"github.com/acpdrive/acpdrive/internal/workspace"
+	"github.com/acpdrive/acpdrive/driver/internal/workspace"
 )
 
 // AllowPaths allows a tool call that names at least one path, in its locations

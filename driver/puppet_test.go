@@ -17,7 +17,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
-	"github.com/acpdrive/acpdrive/internal/schematest"
+	"github.com/acpdrive/acpdrive/internal/testing/schematest"
 )
 
 // A puppet is an agent that the test itself plays, frame by frame, inside a

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/acpdrive/acpdrive/acp"
-	"github.com/acpdrive/acpdrive/internal/terminal"
+	"github.com/acpdrive/acpdrive/driver/internal/terminal"
 )
 
 // keptReleased is how many released terminals can still be shown.

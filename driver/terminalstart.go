@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
-	"github.com/acpdrive/acpdrive/internal/terminal"
+	"github.com/acpdrive/acpdrive/driver/internal/terminal"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/driver"
-	"github.com/acpdrive/acpdrive/internal/nstest"
+	"github.com/acpdrive/acpdrive/internal/testing/nstest"
 	"github.com/acpdrive/acpdrive/stubagent"
 	"github.com/acpdrive/acpdrive/stubagent/stubtest"
 	"github.com/acpdrive/acpdrive/teardown"

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/acpdrive/acpdrive/internal/nstest"
+	"github.com/acpdrive/acpdrive/internal/testing/nstest"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 

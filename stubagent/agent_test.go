@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/acpdrive/acpdrive/internal/schematest"
+	"github.com/acpdrive/acpdrive/internal/testing/schematest"
 	"github.com/acpdrive/acpdrive/stubagent"
 )
 

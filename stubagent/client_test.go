@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/acpdrive/acpdrive/internal/schematest"
+	"github.com/acpdrive/acpdrive/internal/testing/schematest"
 	"github.com/acpdrive/acpdrive/stubagent"
 )
 

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/acpdrive/acpdrive/internal/nstest"
+	"github.com/acpdrive/acpdrive/internal/testing/nstest"
 	"golang.org/x/sys/unix"
 )
 

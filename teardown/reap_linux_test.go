@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/acpdrive/acpdrive/internal/nstest"
+	"github.com/acpdrive/acpdrive/internal/testing/nstest"
 )
 
 func init() {

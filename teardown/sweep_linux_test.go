@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/acpdrive/acpdrive/internal/nstest"
+	"github.com/acpdrive/acpdrive/internal/testing/nstest"
 	"golang.org/x/sys/unix"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/integration/realagents/internal/sandbox"
-	"github.com/acpdrive/acpdrive/internal/schematest"
+	"github.com/acpdrive/acpdrive/internal/testing/schematest"
 	"github.com/acpdrive/acpdrive/internal/transcript"
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )

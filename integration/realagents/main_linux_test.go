@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/acpdrive/acpdrive/integration/realagents/internal/sandbox"
-	"github.com/acpdrive/acpdrive/internal/schematest"
+	"github.com/acpdrive/acpdrive/internal/testing/schematest"
 	"github.com/acpdrive/acpdrive/stubagent"
 	"github.com/acpdrive/acpdrive/teardown"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
-	"github.com/acpdrive/acpdrive/internal/schematest"
+	"github.com/acpdrive/acpdrive/internal/testing/schematest"
 )
 
 // TestTurns puts one process of each agent through every kind of turn.

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/acpdrive/acpdrive/internal/workspace"
+	"github.com/acpdrive/acpdrive/driver/internal/workspace"
 )
 
 func TestALinkThatComesAndGoesIsNeverReadThrough(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-var root = os.DirFS("../..")
+var root = os.DirFS("../../..")
 
 // files returns the text of every file with the extension, by its path.
 func files(t *testing.T, ext string) map[string]string {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/acpdrive/acpdrive/internal/workspace"
+	"github.com/acpdrive/acpdrive/driver/internal/workspace"
 )
 
 func fileWith(t testing.TB, text string) (workspace.Workspace, workspace.File) {
