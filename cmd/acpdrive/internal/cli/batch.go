@@ -24,17 +24,16 @@ func (a *app) batchCommand() *cobra.Command {
 	b := &batchRun{app: a}
 	cmd := &cobra.Command{
 		Use:   "batch [flags] --out RESULTS.jsonl TASKS.jsonl [-- COMMAND [ARG...]]",
-		Short: "Run a file of tasks on many agents, and take it up again after any kill",
-		Long: `Run each line of TASKS.jsonl, {"id": ..., "prompt": ..., "cwd": ...}, in a session
-of its own, and append {"id": ..., "status": ..., "text": ...} to RESULTS.jsonl as
-it ends. "cwd" is optional, and is taken from --cwd. Run the same command again
-to do the tasks that have no result with the status "ok".
+		Short: "Run a file of tasks on many agents, and go on after any kill",
+		Long: `Run each line of TASKS.jsonl, {"id": ..., "prompt": ..., "cwd": ...}, in a
+session of its own, and append its result to RESULTS.jsonl. Run the same command
+again to do the tasks that have no result with the status "ok".
 
-Exit codes: 0 every task is ok, 1 some failed, 2 wrong usage or a bad file, 3 all
-that failed had another stop reason, 4 authentication is needed, 124 all that
-failed timed out, 130 SIGINT, 143 SIGTERM.`,
+Exit codes: 0 every task is ok, 1 some failed, 2 wrong usage or a bad file,
+3 all that failed had another stop reason, 4 authentication is needed,
+124 all that failed timed out, 130 SIGINT, 143 SIGTERM.`,
 		Example: `  acpdrive batch --agent stub --out results.jsonl tasks.jsonl
-  acpdrive batch --parallel 8 --timeout 10m --out results.jsonl tasks.jsonl -- gemini --acp`,
+  acpdrive batch --parallel 8 --out results.jsonl tasks.jsonl -- gemini --acp`,
 		ValidArgsFunction: completeFiles,
 		RunE:              func(cmd *cobra.Command, args []string) error { return b.execute(splitAtDash(cmd, args)) },
 	}
@@ -44,9 +43,9 @@ failed timed out, 130 SIGINT, 143 SIGTERM.`,
 	flags.IntVar(&b.maxUses, "max-uses", 1, "the `number` of tasks that one agent may serve")
 	b.register(cmd)
 	flags.Lookup("attach").Usage = "send this `file` with each prompt (repeatable)"
-	flags.Lookup("cwd").Usage = "the tasks' `directory` (default: the current one)"
-	flags.Lookup("permissions").Usage = "the `policy` for tools: ask, allow, read-only or deny (default: read-only)"
-	flags.Lookup("record").Usage = "write each agent's transcript to this `file`, with a random part added to its name"
+	flags.Lookup("cwd").Usage = "the tasks' `dir` (default \".\")"
+	flags.Lookup("permissions").Usage = "the `policy` for tools: ask, allow, read-only or deny\n(default read-only)"
+	flags.Lookup("record").Usage = "write each agent's transcript to `file`-RANDOM"
 	complete(cmd, "out", completeFiles)
 	return cmd
 }

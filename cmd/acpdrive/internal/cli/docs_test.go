@@ -67,12 +67,42 @@ func TestManualsConversationRuns(t *testing.T) {
 
 func TestManualNamesEveryFlag(t *testing.T) {
 	t.Parallel()
-	help := newClient(t, t.TempDir(), "run", "--help")
-	help.wantExit(0)
-	text := manual(t)
-	for _, match := range regexp.MustCompile(`(?m)^ {6}(--[a-z-]+)`).FindAllStringSubmatch(help.stdout.String(), -1) {
-		if !strings.Contains(text, "`"+match[1]) {
-			t.Errorf("docs/cli.md lacks %s", match[1])
+	batches, err := os.ReadFile("../../../../docs/batch.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := manual(t) + string(batches)
+	for _, command := range []string{"run", "batch"} {
+		flags := regexp.MustCompile(`(?m)^  (--[a-z-]+)`).FindAllStringSubmatch(helpOf(t, command), -1)
+		if len(flags) == 0 {
+			t.Errorf("the help of %s shows no flags", command)
+		}
+		for _, match := range flags {
+			if !strings.Contains(text, "`"+match[1]) {
+				t.Errorf("the manual lacks %s", match[1])
+			}
+		}
+	}
+}
+
+func helpOf(t *testing.T, command string) string {
+	c := newClient(t, t.TempDir(), command, "--help")
+	c.wantExit(0)
+	return c.stdout.String()
+}
+
+func TestHelpFitsTwoScreens(t *testing.T) {
+	t.Parallel()
+	const width, height = 80, 2 * 40
+	for _, command := range []string{"run", "batch", "info", "ps", "reap"} {
+		lines := strings.Split(helpOf(t, command), "\n")
+		if len(lines) > height {
+			t.Errorf("the help of %s has %d lines, over %d", command, len(lines), height)
+		}
+		for _, line := range lines {
+			if len(line) > width {
+				t.Errorf("the help of %s has a line of %d columns, over %d: %s", command, len(line), width, line)
+			}
 		}
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/acpdrive/acpdrive/stubagent"
 )
 
-// stubCommand is the hidden subcommand that makes this binary the stub agent.
+// stubCommand is the subcommand that makes this binary the stub agent.
 const stubCommand = "stub"
 
 // An app is what all subcommands share.
@@ -83,8 +83,9 @@ func (a *app) execute(args []string) error {
 			return err
 		},
 	}
+	useGroupedHelp(root)
 	run := a.runCommand()
-	root.AddCommand(run, a.batchCommand(), a.infoCommand(), a.psCommand(), a.reapCommand())
+	root.AddCommand(run, a.batchCommand(), a.infoCommand(), a.psCommand(), a.reapCommand(), stubListing())
 	if len(args) > 0 && args[0] == run.Name() {
 		args = markProse(run.Flags(), args)
 	}
@@ -101,6 +102,14 @@ func (a *app) execute(args []string) error {
 		return usagef("%s (see %s --help)", message, cmd.CommandPath())
 	}
 	return err
+}
+
+// stubListing puts the stub in the help. Main runs the stub before cobra sees
+// the arguments, so only "help stub" gets here.
+func stubListing() *cobra.Command {
+	cmd := &cobra.Command{Use: stubCommand, Short: "Be a scripted agent that needs no model, or replay a transcript", Run: func(*cobra.Command, []string) {}}
+	cmd.SetHelpFunc(func(*cobra.Command, []string) { stubagent.Main([]string{"--help"}) })
+	return cmd
 }
 
 // warnf tells the user of something that does not stop the command.

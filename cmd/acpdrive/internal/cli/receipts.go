@@ -19,7 +19,7 @@ type judge func(context.Context, string, *teardown.ReapOptions) ([]teardown.Find
 func (a *app) psCommand() *cobra.Command {
 	return a.receiptCommand(teardown.Inspect, &grace{}, &cobra.Command{
 		Use:   "ps",
-		Short: "List the agents that have receipts, and whether anyone still owns them",
+		Short: "List running agents, and whether anyone still owns them",
 		Long: `Give each receipt under ACPDRIVE_STATE_DIR a verdict, from the live processes:
 owned, orphan, stale or failure. Nothing is signalled or removed. The exit code
 is 1 if any verdict is failure.`,

@@ -35,8 +35,9 @@ func (a *app) runCommand() *cobra.Command {
 that it started. "-" reads the prompt from stdin. With no prompt, on a terminal,
 hold a conversation.
 
-Exit codes: 0 the turn was completed, 1 the agent failed, 2 wrong usage, 3 another
-stop reason, 4 authentication is needed, 124 a timeout, 130 SIGINT, 143 SIGTERM.`,
+Exit codes: 0 the turn was completed, 1 the agent failed, 2 wrong usage,
+3 another stop reason, 4 authentication is needed, 124 a timeout, 130 SIGINT,
+143 SIGTERM.`,
 		Example: `  acpdrive run --agent stub "hello"
   acpdrive run --agent stub --scenario tour
   git diff | acpdrive run --timeout 5m - -- gemini --acp`,

@@ -37,7 +37,7 @@ const formatText, formatJSON = "text", "json"
 
 func formatFlag(cmd *cobra.Command, format *string) {
 	*format = formatText
-	choiceFlag(cmd, format, "format", "what to write to stdout", formatText, formatJSON)
+	choiceFlag(cmd, format, "format", "the `kind` of output: text or json", formatText, formatJSON)
 }
 
 // A duration is a flag's value that is not negative.

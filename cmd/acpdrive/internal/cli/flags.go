@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/acpdrive/acpdrive/driver"
+)
+
+// agentFlags are the flags that the commands which start agents share. Each
+// group has a file, flags_GROUP.go, that defines its flags and applies them.
+type agentFlags struct {
+	processFlags
+	sessionFlags
+	permissionFlags
+	limitFlags
+
+	// heldRecord is never closed, or the reader of a named pipe would see its end.
+	heldRecord *os.File
+}
+
+// A launch is what agentFlags mean to the driver.
+type launch struct {
+	command driver.Command
+	options driver.Options
+	session driver.SessionConfig
+}
+
+// registerProcess defines the flags that a command with no prompt needs.
+func (f *agentFlags) registerProcess(cmd *cobra.Command) {
+	f.processFlags.define(cmd)
+	f.limitFlags.defineProcess(cmd)
+}
+
+// register defines all the flags.
+func (f *agentFlags) register(cmd *cobra.Command) {
+	f.limitFlags.defineTurn(cmd)
+	f.registerProcess(cmd)
+	f.sessionFlags.define(cmd)
+	f.permissionFlags.define(cmd)
+}
+
+// build checks the flags. command is what followed "--". Permissions that were
+// not given are read-only: a command that can ask sets them first.
+func (f *agentFlags) build(a *app, command []string) (l launch, err error) {
+	if l.session, err = untilDone(a.ctx, f.sessionConfig); err != nil {
+		return l, err
+	}
+	if l.command, err = f.command(command); err != nil {
+		return l, err
+	}
+	for _, path := range f.attach {
+		if err := checkAttachment(path); err != nil {
+			return l, err
+		}
+	}
+	if l.options, err = f.options(a); err != nil {
+		return l, err
+	}
+	f.limitFlags.apply(&l)
+	if err := f.checkRecord(a.ctx, command); err != nil {
+		return l, err
+	}
+	return l, f.permissionFlags.apply(a, &l)
+}

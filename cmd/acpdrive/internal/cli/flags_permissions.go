@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver"
+)
+
+// The values of --permissions.
+const (
+	permitAsk     = "ask"
+	permitAll     = "allow"
+	permitReading = "read-only"
+	permitNothing = "deny"
+)
+
+// permissionFlags say what the agent may do.
+type permissionFlags struct {
+	permissions string
+	host        bool
+}
+
+func (f *permissionFlags) define(cmd *cobra.Command) {
+	groupPermissions.define(cmd, func(flags *pflag.FlagSet) {
+		choiceFlag(cmd, &f.permissions, "permissions", "the `policy` for tools: ask, allow, read-only or deny\n(default: ask on a terminal, else read-only)",
+			permitAsk, permitAll, permitReading, permitNothing)
+		flags.BoolVar(&f.host, "host", false, "serve the agent's file and terminal requests")
+	})
+}
+
+// apply gives a launch its policy and, with --host, its files and terminals.
+func (f *permissionFlags) apply(a *app, l *launch) error {
+	switch f.permissions {
+	case permitAsk:
+		if err := a.console.FindKeyboard(); err != nil {
+			return usagef("--permissions ask needs a terminal: %w", err)
+		}
+		l.session.Permission = a.ask
+	case permitAll:
+		l.session.Permission = driver.AllowAll()
+	case permitNothing:
+	default:
+		l.session.Permission = driver.AllowKinds(acp.ToolRead, acp.ToolSearch, acp.ToolThink)
+	}
+	if f.host {
+		h := &host{app: a, permissions: cmp.Or(f.permissions, permitReading)}
+		l.options.Files = &driver.Files{Check: h.checkFile}
+		l.options.Terminals = &driver.Terminals{Prepare: h.checkCommand}
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/mcpconfig"
+	"github.com/acpdrive/acpdrive/driver"
+)
+
+// sessionFlags say what the agent's sessions are like.
+type sessionFlags struct {
+	cwd, model, mode, mcpConfig string
+	attach                      []string
+}
+
+func (f *sessionFlags) define(cmd *cobra.Command) {
+	groupSession.define(cmd, func(flags *pflag.FlagSet) {
+		flags.StringVar(&f.cwd, "cwd", "", "the session's `dir` (default \".\")")
+		flags.StringVar(&f.model, "model", "", "the model's `name`")
+		flags.StringVar(&f.mode, "mode", "", "the `name` of the agent's mode")
+		flags.StringVar(&f.mcpConfig, "mcp-config", "", "a JSON `file` of mcpServers for the agent")
+		flags.StringArrayVar(&f.attach, "attach", nil, "send this `file` with the prompt (repeatable)")
+	})
+	complete(cmd, "attach", completeFiles)
+	complete(cmd, "cwd", completeDirs)
+	complete(cmd, "mcp-config", completeFiles)
+}
+
+func (f *sessionFlags) sessionConfig() (driver.SessionConfig, error) {
+	cfg := driver.SessionConfig{Dir: cmp.Or(f.cwd, "."), Mode: f.mode, Model: f.model}
+	err := checkDir("--cwd", cfg.Dir)
+	if err == nil && f.mcpConfig != "" {
+		if cfg.MCPServers, err = mcpconfig.Read(f.mcpConfig); err != nil {
+			err = usagef("--mcp-config: %w", err)
+		}
+	}
+	return cfg, err
+}
+
+// attachments returns the blocks that follow a prompt, in the form that agent takes.
+func (f *sessionFlags) attachments(agent *driver.Agent) (blocks []acp.ContentBlock, err error) {
+	for _, path := range f.attach {
+		block, err := agent.Attach(path)
+		if err != nil {
+			return nil, &codedError{exitUsage, err}
+		}
+		blocks = append(blocks, block)
+	}
+	return blocks, nil
+}
