@@ -129,10 +129,12 @@ func BenchmarkIdle(b *testing.B) {
 				heap, stack := inUse()
 				b.ReportMetric((heap-heap0)/n, "heap-B/process")
 				b.ReportMetric((stack-stack0)/n, "stack-B/process")
-				if info, _ := native.inspect(fleet[0].PID()); opts != nil {
-					rollup, _ := os.ReadFile(procPath(info.parent, "smaps_rollup"))
+				if info, _ := native.Inspect(fleet[0].PID()); opts != nil {
+					rollup, _ := os.ReadFile(procPath(info.Parent, "smaps_rollup"))
 					_, pss, _ := strings.Cut(string(rollup), "\nPss:")
-					b.ReportMetric(float64(leadingNumber([]byte(strings.TrimSpace(pss)))), "keeper-PSS-KiB")
+					var kib float64
+					_, _ = fmt.Sscan(pss, &kib)
+					b.ReportMetric(kib, "keeper-PSS-KiB")
 				}
 				_, _ = StopAll(ended(), fleet...)
 			}

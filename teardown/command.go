@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 )
 
 // Command describes a process to start. It is a plain value: Start keeps
@@ -39,56 +41,43 @@ type Command struct {
 	SysProcAttr func(*syscall.SysProcAttr)
 
 	// Hangup is the ladder's first step, such as closing stdin. Nil skips the
-	// step and its wait. It is called at most once, on a goroutine of its own,
-	// and not at all if the leader has exited or the caller's context has ended.
+	// step and its wait. It is called at most once, on a goroutine of its own.
+	// It is not called if the leader has exited or Stop's context has ended.
 	Hangup func()
 
-	// Linger puts off the sweep that follows the leader's exit until Stop, which
-	// must then be called: what "server &" started runs on meanwhile. A keeper
-	// still sweeps when the host dies.
+	// Linger lets the rest of the tree, such as what "server &" started, run on
+	// after the leader exits. The caller must then call Stop to end it. A keeper
+	// still ends it when the host dies.
 	Linger bool
 }
 
-// launch is a Command made ready for the kernel.
-type launch struct {
-	linger bool
-	path   string   // absolute
-	argv   []string // with argv[0]
-	dir    string
-	env    []string             // without duplicates, with the marker
-	files  []*os.File           // descriptors 0, 1, 2 and so on; nil is the null device
-	attr   *syscall.SysProcAttr // never nil
-
-	keepSurvivors bool // as in Options
-}
-
-func (c Command) prepare(m marker) (launch, error) {
+func (c Command) prepare(m proc.Marker) (proc.Spec, error) {
 	if c.Path == "" {
-		return launch{}, errors.New("no program named")
+		return proc.Spec{}, errors.New("no program named")
 	}
 	hasNUL := func(s string) bool { return strings.ContainsRune(s, 0) }
 	if slices.ContainsFunc(c.Args, hasNUL) || slices.ContainsFunc(c.Env, hasNUL) {
-		return launch{}, fmt.Errorf("an argument or environment entry holds a NUL byte: %w", syscall.EINVAL)
+		return proc.Spec{}, fmt.Errorf("an argument or environment entry holds a NUL byte: %w", syscall.EINVAL)
 	}
 	if err := checkDir(c.Dir); err != nil {
-		return launch{}, fmt.Errorf("working directory %q: %w", c.Dir, err)
+		return proc.Spec{}, fmt.Errorf("working directory %q: %w", c.Dir, err)
 	}
 	path, err := lookPath(c.Path)
 	if err != nil {
-		return launch{}, err
+		return proc.Spec{}, err
 	}
 	attr := new(syscall.SysProcAttr)
 	if c.SysProcAttr != nil {
 		c.SysProcAttr(attr)
 	}
-	return launch{
-		linger: c.Linger,
-		path:   path,
-		argv:   append([]string{c.Path}, c.Args...),
-		dir:    c.Dir,
-		env:    m.addTo((&exec.Cmd{Env: c.Env, Dir: c.Dir}).Environ()),
-		files:  []*os.File{c.Stdin, c.Stdout, c.Stderr},
-		attr:   attr,
+	return proc.Spec{
+		Linger: c.Linger,
+		Path:   path,
+		Argv:   append([]string{c.Path}, c.Args...),
+		Dir:    c.Dir,
+		Env:    m.AddTo((&exec.Cmd{Env: c.Env, Dir: c.Dir}).Environ()),
+		Files:  []*os.File{c.Stdin, c.Stdout, c.Stderr},
+		Attr:   attr,
 	}, nil
 }
 
@@ -100,7 +89,7 @@ func checkDir(dir string) error {
 	}
 	info, err := os.Stat(dir)
 	if err != nil {
-		return cause(err)
+		return proc.Cause(err)
 	}
 	if !info.IsDir() {
 		return syscall.ENOTDIR
@@ -114,18 +103,7 @@ func lookPath(name string) (string, error) {
 	case err == nil:
 		return filepath.Abs(path)
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EISDIR):
-		return "", fmt.Errorf("not executable: %w", cause(err))
+		return "", fmt.Errorf("not executable: %w", proc.Cause(err))
 	}
-	return "", cause(err)
-}
-
-// cause strips the wrappers that repeat a name which our own message gives.
-func cause(err error) error {
-	if e, ok := errors.AsType[*exec.Error](err); ok {
-		err = e.Err
-	}
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		err = e.Err
-	}
-	return err
+	return "", proc.Cause(err)
 }

@@ -3,10 +3,11 @@
 // ours, and nothing of ours is left running.
 //
 // The process that [Start] starts is the leader of a tree, in a session and a
-// group of its own. [Process.Stop] climbs a ladder: hang up, wait, TERM, wait,
-// KILL. The group is signalled only while Wait4(WNOHANG) reports the leader
-// alive. What outlives the leader, or has left its group, is swept: ended one
-// process at a time, through a handle that a recycled PID cannot fool.
+// group of its own. [Process.Stop] takes a series of steps, called the ladder:
+// hang up, wait, TERM, wait, KILL. The group is signalled only while
+// Wait4(WNOHANG) reports the leader alive. A process that outlives the leader,
+// or has left its group, is signalled by itself, through a handle that cannot
+// refer to a later process with the same PID. This is called the sweep.
 //
 // A scan finds those processes by session, by descent and by a marker in the
 // environment. A keeper (see [KeeperMain]) also finds those that hide from a

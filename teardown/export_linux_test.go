@@ -4,6 +4,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 )
 
 // HelperEnv names the helper that the test binary runs.
@@ -14,19 +16,19 @@ func RegisterHelper(name string, run func()) { helpers[name] = run }
 
 // RefuseGroupSignals answers every group signal with EPERM until the test ends.
 func RefuseGroupSignals(t *testing.T) (refused func() int64) {
-	return substitute(t, func(fault func(sig) error) faults { return faults{group: fault} }, always(syscall.EPERM))
+	return substitute(t, func(fault func(proc.Signal) error) faults { return faults{group: fault} }, always(syscall.EPERM))
 }
 
 // RefuseOneSweepSignal answers the sweep's first signal with EPERM.
 func RefuseOneSweepSignal(t *testing.T) (refused func() int64) {
-	return substitute(t, func(fault func(sig) error) faults { return faults{member: fault} }, once(syscall.EPERM))
+	return substitute(t, func(fault func(proc.Signal) error) faults { return faults{member: fault} }, once(syscall.EPERM))
 }
 
-func substitute(t *testing.T, place func(func(sig) error) faults, fault func(sig) error) func() int64 {
+func substitute(t *testing.T, place func(func(proc.Signal) error) faults, fault func(proc.Signal) error) func() int64 {
 	var refused atomic.Int64
 	old := native
 	t.Cleanup(func() { native = old })
-	native = place(func(s sig) error {
+	native = place(func(s proc.Signal) error {
 		err := fault(s)
 		if err != nil {
 			refused.Add(1)

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 )
 
 // The fake kernel has few PIDs and always hands out the lowest free one. They
@@ -23,7 +25,7 @@ type fakeProc struct {
 	parent              *fakeProc // nil for the host or init
 	serial              uint64
 	start               uint64
-	markers             []marker
+	markers             []proc.Marker
 	tree                *fakeTree // nil for a stranger
 	ours                bool      // the host's own child
 	stubborn            bool
@@ -161,21 +163,21 @@ func (k *fakeKernel) violation(format string, args ...any) {
 }
 
 // deliver signals p. from is the tree on whose behalf, if that is known.
-func (k *fakeKernel) deliver(p *fakeProc, s sig, from *fakeTree) {
+func (k *fakeKernel) deliver(p *fakeProc, s proc.Signal, from *fakeTree) {
 	switch {
 	case !p.alive():
 		return
 	case p.tree == nil:
 		k.violation("%s reached the stranger %d", s, p.pid)
-	case from != nil && p.tree != from, s != sigCont && !p.tree.stopping && p.tree.leader.alive():
+	case from != nil && p.tree != from, s != proc.Cont && !p.tree.stopping && p.tree.leader.alive():
 		k.violation("%s reached %d, of another tree", s, p.pid)
 	}
-	if s == sigKill || s == sigTerm && !p.stubborn {
+	if s == proc.Kill || s == proc.Term && !p.stubborn {
 		k.exit(p)
 	}
 }
 
-func (k *fakeKernel) spawn(l launch) (child, error) {
+func (k *fakeKernel) Spawn(l proc.Spec) (*proc.Guard, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	p := k.create()
@@ -183,37 +185,37 @@ func (k *fakeKernel) spawn(l launch) (child, error) {
 		return nil, syscall.EAGAIN
 	}
 	p.ours, p.tree = true, &fakeTree{leader: p}
-	p.markers = parseMarkers([]byte(strings.Join(l.env, "\x00")))
+	p.markers = proc.ParseMarkers([]byte(strings.Join(l.Env, "\x00")))
 	k.lastTree = p.tree
 	k.handles++
-	return &fakeChild{fakeHandle{k: k, p: p}}, nil
+	return proc.NewGuard(&fakeChild{fakeHandle{k: k, p: p}}), nil
 }
 
-func (k *fakeKernel) list() ([]entry, bool, error) {
+func (k *fakeKernel) List() ([]proc.Entry, bool, error) {
 	defer k.enter(0)()
-	var all []entry
+	var all []proc.Entry
 	for _, p := range k.procs {
 		if p != nil {
-			all = append(all, entry{p.pid, p.serial})
+			all = append(all, proc.Entry{PID: p.pid, Serial: p.serial})
 		}
 	}
 	return all, true, nil
 }
 
-func (k *fakeKernel) inspect(pid int) (procInfo, error) {
+func (k *fakeKernel) Inspect(pid int) (proc.Info, error) {
 	defer k.enter(pid)()
 	p := k.procs[pid-firstFakePID]
 	if p == nil {
-		return procInfo{}, syscall.ESRCH
+		return proc.Info{}, syscall.ESRCH
 	}
-	info := procInfo{parent: 1, group: p.group, session: p.session, start: p.start, dead: p.zombie}
+	info := proc.Info{Parent: 1, Group: p.group, Session: p.session, Start: p.start, Dead: p.zombie}
 	if p.parent != nil {
-		info.parent = p.parent.pid
+		info.Parent = p.parent.pid
 	}
 	return info, nil
 }
 
-func (k *fakeKernel) markers(pid int) ([]marker, error) {
+func (k *fakeKernel) Markers(pid int) ([]proc.Marker, error) {
 	defer k.enter(pid)()
 	if p := k.procs[pid-firstFakePID]; p != nil && p.alive() {
 		return p.markers, nil
@@ -221,7 +223,7 @@ func (k *fakeKernel) markers(pid int) ([]marker, error) {
 	return nil, syscall.ESRCH
 }
 
-func (k *fakeKernel) open(pid int) (handle, error) {
+func (k *fakeKernel) Open(pid int) (proc.Handle, error) {
 	defer k.enter(pid)()
 	p := k.procs[pid-firstFakePID]
 	if p == nil {
@@ -237,11 +239,11 @@ type fakeHandle struct {
 	closed bool
 }
 
-func (h *fakeHandle) identity() identity {
-	return identity{PID: h.p.pid, Start: h.p.start, Unique: h.p.serial}
+func (h *fakeHandle) Identity() proc.Identity {
+	return proc.Identity{PID: h.p.pid, Start: h.p.start, Unique: h.p.serial}
 }
 
-func (h *fakeHandle) signal(s sig) error {
+func (h *fakeHandle) Signal(s proc.Signal) error {
 	defer h.k.enter(h.p.pid)()
 	if h.p.reaped {
 		return syscall.ESRCH
@@ -250,12 +252,12 @@ func (h *fakeHandle) signal(s sig) error {
 	return nil
 }
 
-func (h *fakeHandle) gone() bool {
+func (h *fakeHandle) Gone() bool {
 	defer h.k.enter(h.p.pid)()
 	return h.closed || !h.p.alive()
 }
 
-func (h *fakeHandle) close() {
+func (h *fakeHandle) Close() {
 	defer h.k.enter(h.p.pid)()
 	h.closed = true
 	h.k.handles--
@@ -263,38 +265,38 @@ func (h *fakeHandle) close() {
 
 type fakeChild struct{ fakeHandle }
 
-// awaitExit is slow for some, as a busy host is.
-func (c *fakeChild) awaitExit() {
+// AwaitExit is slow for some, as a busy host is.
+func (c *fakeChild) AwaitExit() {
 	<-c.p.exited
 	time.Sleep(time.Duration(c.p.serial%3) * 10 * time.Millisecond)
 }
 
-func (c *fakeChild) peek() (ExitStatus, bool, error) {
+func (c *fakeChild) Peek() (proc.Status, bool, error) {
 	defer c.k.enter(c.p.pid)()
 	if c.p.reaped {
-		return unknownExit, false, syscall.ECHILD
+		return proc.UnknownStatus, false, syscall.ECHILD
 	}
-	return ExitStatus{}, c.p.zombie, nil
+	return proc.Status{}, c.p.zombie, nil
 }
 
-// wait4 goes by number, as the real one does.
-func (c *fakeChild) wait4() (ExitStatus, bool, error) {
+// Wait4 goes by number, as the real one does.
+func (c *fakeChild) Wait4() (proc.Status, bool, error) {
 	defer c.k.enter(c.p.pid)()
 	p := c.k.procs[c.p.pid-firstFakePID]
 	if p == nil || !p.ours {
-		return unknownExit, false, syscall.ECHILD
+		return proc.UnknownStatus, false, syscall.ECHILD
 	}
 	if p != c.p && !c.k.groupByHandle {
 		c.k.violation("wait4 asked after %d, which is now a sibling", p.pid)
 	}
 	if c.p.saidAlive = p.alive(); p.alive() {
-		return unknownExit, false, nil
+		return proc.UnknownStatus, false, nil
 	}
 	c.k.free(p)
-	return ExitStatus{}, true, nil
+	return proc.Status{}, true, nil
 }
 
-func (c *fakeChild) signalGroup(s sig) error {
+func (c *fakeChild) SignalGroup(s proc.Signal) error {
 	defer c.k.enter(c.p.pid)()
 	if !c.p.saidAlive {
 		c.k.violation("%s to group %d, which wait4 had not reported alive", s, c.p.pid)

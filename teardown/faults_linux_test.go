@@ -8,23 +8,24 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 	"golang.org/x/sys/unix"
 )
 
 // faults is the real kernel with errors in place of some signals. A hook that
 // returns errSwallow makes the signal vanish, as for a process that is stuck.
 type faults struct {
-	kernel
-	group, leader, member func(sig) error
+	proc.Kernel
+	group, leader, member func(proc.Signal) error
 }
 
 var errSwallow = errors.New("swallow the signal")
 
-func always(err error) func(sig) error { return func(sig) error { return err } }
+func always(err error) func(proc.Signal) error { return func(proc.Signal) error { return err } }
 
-func once(err error) func(sig) error {
+func once(err error) func(proc.Signal) error {
 	var done atomic.Bool
-	return func(sig) error {
+	return func(proc.Signal) error {
 		if done.Swap(true) {
 			return nil
 		}
@@ -32,7 +33,7 @@ func once(err error) func(sig) error {
 	}
 }
 
-func inject(fault, send func(sig) error, s sig) error {
+func inject(fault, send func(proc.Signal) error, s proc.Signal) error {
 	if fault != nil {
 		if err := fault(s); errors.Is(err, errSwallow) {
 			return nil
@@ -44,34 +45,63 @@ func inject(fault, send func(sig) error, s sig) error {
 }
 
 func (f faults) system() *system {
-	f.kernel = nativeKernel()
+	f.Kernel = proc.Native()
 	return newSystem(f)
 }
 
-func (f faults) spawn(l launch) (child, error) {
-	c, err := f.kernel.spawn(l)
-	return faultyChild{c, f}, err
+func (f faults) Spawn(l proc.Spec) (*proc.Guard, error) {
+	g, err := f.Kernel.Spawn(l)
+	if err != nil {
+		return nil, err
+	}
+	return proc.NewGuard(faultyChild{g, f}), nil
 }
 
-func (f faults) open(pid int) (handle, error) {
-	h, err := f.kernel.open(pid)
+func (f faults) Open(pid int) (proc.Handle, error) {
+	h, err := f.Kernel.Open(pid)
 	return faultyHandle{h, f}, err
 }
 
+// faultyChild presents a real child's guard as a child, since nothing outside
+// package proc can reach the child itself.
 type faultyChild struct {
-	child
+	guard  *proc.Guard
 	faults faults
 }
 
-func (c faultyChild) signalGroup(s sig) error { return inject(c.faults.group, c.child.signalGroup, s) }
-func (c faultyChild) signal(s sig) error      { return inject(c.faults.leader, c.child.signal, s) }
+func (c faultyChild) Identity() proc.Identity { return c.guard.ID }
+func (c faultyChild) AwaitExit()              { c.guard.AwaitExit() }
+func (c faultyChild) Close()                  { c.guard.Release() }
+
+func (c faultyChild) Peek() (proc.Status, bool, error) {
+	if c.guard.Alive() {
+		return proc.UnknownStatus, false, nil
+	}
+	return c.guard.AwaitExit(), true, nil
+}
+
+func (c faultyChild) Wait4() (proc.Status, bool, error) {
+	status, exited, err := c.Peek()
+	if exited {
+		c.guard.Reap()
+	}
+	return status, exited, err
+}
+
+func (c faultyChild) SignalGroup(s proc.Signal) error {
+	return inject(c.faults.group, func(s proc.Signal) error {
+		_, err := c.guard.SignalGroup(s)
+		return err
+	}, s)
+}
+func (c faultyChild) Signal(s proc.Signal) error { return inject(c.faults.leader, c.guard.Signal, s) }
 
 type faultyHandle struct {
-	handle
+	proc.Handle
 	faults faults
 }
 
-func (h faultyHandle) signal(s sig) error { return inject(h.faults.member, h.handle.signal, s) }
+func (h faultyHandle) Signal(s proc.Signal) error { return inject(h.faults.member, h.Handle.Signal, s) }
 
 func TestRefusedGroupSignalFallsBackToTheLeader(t *testing.T) {
 	for _, errno := range []syscall.Errno{syscall.EPERM, syscall.ESRCH} {
@@ -139,20 +169,11 @@ func TestLeaderThatCannotBeEndedIsReportedAndReapedLater(t *testing.T) {
 	}
 }
 
-// before69 is a kernel that refuses to signal a group through a pidfd.
-type before69 struct{ kernel }
-
-func (k before69) spawn(l launch) (child, error) {
-	c, err := k.kernel.spawn(l)
-	if c, ok := c.(*linuxChild); ok {
-		c.groupFlag = 1 << 30
-	}
-	return c, err
-}
-
 func TestGroupIsSignalledByNumberBeforeLinux69(t *testing.T) {
+	before69 := proc.Native().(proc.Linux)
+	before69.GroupFlag = 1 << 30 // one that the kernel refuses
 	// With the sweep off, only the group's signal can end the child.
-	s := startOn(t, newSystem(before69{nativeKernel()}), sh(inGroup+linger), Options{KeepSurvivors: true})
+	s := startOn(t, newSystem(before69), sh(inGroup+linger), Options{KeepSurvivors: true})
 	s.ready(2)
 	equal(t, byTerm, s.stop().Exit)
 	equal(t, Signal{PID: s.PID(), Name: "SIGTERM", Group: true}, s.sent()[0])
@@ -173,12 +194,12 @@ func TestSweepOutlastsAShortageOfDescriptors(t *testing.T) {
 
 func init() {
 	helpers["blinded"] = func() {
-		h, err := linuxKernel{pidfds: func() bool { return false }}.open(os.Getpid())
+		h, err := proc.Linux{Pidfds: func() bool { return false }}.Open(os.Getpid())
 		if err != nil {
 			panic(err)
 		}
 		_ = unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{})
-		fmt.Println(h.gone(), errors.Is(h.signal(sigKill), syscall.EMFILE))
+		fmt.Println(h.Gone(), errors.Is(h.Signal(proc.Kill), syscall.EMFILE))
 	}
 }
 
@@ -189,7 +210,7 @@ func TestProcessThatCannotBeReadIsNeitherGoneNorSignalled(t *testing.T) {
 // elusive is a container that is never empty and never shows a member.
 type elusive struct{}
 
-func (elusive) members(func(int) bool) ([]*member, Evidence, error) { return nil, EvidenceNone, nil }
+func (elusive) Members(func(int) bool) ([]proc.Member, bool, error) { return nil, false, nil }
 
 func TestContainerThatNeverEmptiesIsAnError(t *testing.T) {
 	opts := &Options{TermGrace: -1, KillWait: brief}
@@ -197,23 +218,33 @@ func TestContainerThatNeverEmptiesIsAnError(t *testing.T) {
 	contains(t, fmt.Sprint(report.err()), ErrStillRunning.Error(), "unnamed processes")
 }
 
-// thief reaps each child before its guard hears of the exit.
-type thief struct{ kernel }
+// thief reaps each child before its guard sees the exit.
+type thief struct{ proc.Kernel }
 
-func (k thief) spawn(l launch) (child, error) {
-	c, err := k.kernel.spawn(l)
-	return stolenChild{c}, err
+func (k thief) Spawn(l proc.Spec) (*proc.Guard, error) {
+	g, err := k.Kernel.Spawn(l)
+	if err != nil {
+		return nil, err
+	}
+	return proc.NewGuard(stolenChild{faultyChild{guard: g}}), nil
 }
 
-type stolenChild struct{ child }
+type stolenChild struct{ faultyChild }
 
-func (c stolenChild) awaitExit() {
-	_, _ = unix.Wait4(c.identity().PID, nil, 0, nil)
-	c.child.awaitExit()
+func (c stolenChild) AwaitExit() {
+	_, _ = unix.Wait4(c.guard.ID.PID, nil, 0, nil)
+	c.guard.AwaitExit()
 }
 
-func TestECHILDSetsTheLatchAndTheSweepStillRuns(t *testing.T) {
-	s := startOn(t, newSystem(thief{nativeKernel()}), sh(inGroup+untilHangup+"exit 6"), Options{})
+func (c stolenChild) Peek() (proc.Status, bool, error) {
+	if !c.guard.HoldsPID() {
+		return c.guard.AwaitExit(), false, syscall.ECHILD
+	}
+	return c.faultyChild.Peek()
+}
+
+func TestECHILDStopsGroupSignalsAndTheSweepStillRuns(t *testing.T) {
+	s := startOn(t, newSystem(thief{proc.Native()}), sh(inGroup+untilHangup+"exit 6"), Options{})
 	child := s.ready(2)
 	s.stdin.Close()
 	await(t, "Done", s.Done())

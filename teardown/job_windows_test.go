@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
+	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
 	"golang.org/x/sys/windows"
 )
 
@@ -271,23 +273,23 @@ func TestCleanTeardownOfAJobRemovesItsReceipt(t *testing.T) {
 func TestReapEndsAProcessOnlyByItsCreationTime(t *testing.T) {
 	r, cmd := startPlain(t, role("linger"))
 	tree := r.hold(1)
-	h, err := native.open(cmd.Process.Pid)
+	h, err := native.Open(cmd.Process.Pid)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer h.close()
-	reapAs := func(leader storedIdentity) []Verdict {
+	defer h.Close()
+	reapAs := func(leader proc.Identity) []Verdict {
 		dir := t.TempDir()
-		here, _ := readRealm()
-		text, _ := json.Marshal(receiptData{Version: 1, Marker: "0.a", realm: here, Owner: storedIdentity{PID: os.Getpid()}, Leader: leader})
+		here, _ := proc.ReadRealm()
+		text, _ := json.Marshal(receipt.Data{Version: 1, Marker: "0.a", Realm: here, Owner: proc.Identity{PID: os.Getpid()}, Leader: leader})
 		putReceipt(t, dir, "a", string(text))
 		return reapVerdicts(t, dir)
 	}
-	same(t, []Verdict{VerdictStale}, reapAs(storedIdentity{PID: cmd.Process.Pid, Start: h.identity().Start - 1}))
+	same(t, []Verdict{VerdictStale}, reapAs(proc.Identity{PID: cmd.Process.Pid, Start: h.Identity().Start - 1}))
 	r.wantLingering()
-	same(t, []Verdict{VerdictOrphan}, reapAs(storedIdentity(h.identity())))
+	same(t, []Verdict{VerdictOrphan}, reapAs(h.Identity()))
 	r.wantExited(tree, 0)
-	same(t, nil, native.reopen(h.identity())) // though our handles keep its PID
+	same(t, nil, native.reopen(h.Identity())) // though our handles keep its PID
 }
 
 // installShim puts "agent.cmd" on PATH, beside the shell script that npm

@@ -3,10 +3,12 @@ package teardown
 import (
 	"os"
 	"syscall"
+
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 )
 
 // becomeKeeper gives no container: macOS has no subreapers, so its keeper scans.
-func becomeKeeper() (func(*guard) container, error) { return nil, nil }
+func becomeKeeper() (func(*proc.Guard) proc.Container, error) { return nil, nil }
 
 func keeperAttr() *syscall.SysProcAttr { return new(syscall.SysProcAttr) }
 

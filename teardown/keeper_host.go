@@ -11,19 +11,23 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
+	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
+	"github.com/acpdrive/acpdrive/teardown/internal/scan"
 )
 
-// kept is the host's side of a tree that has a keeper.
-type kept struct {
-	sys     *system
-	opts    Options
-	marker  marker
-	hangup  func() // runs once; may be nil
-	keeper  *guard
-	socket  *os.File
-	events  *json.Decoder
-	hurried chan struct{}
-	herald  herald
+// keeperClient is the host's side of a tree that has a keeper.
+type keeperClient struct {
+	sys      *system
+	opts     Options
+	marker   proc.Marker
+	hangup   func() // runs once; may be nil
+	keeper   *proc.Guard
+	socket   *os.File
+	events   *json.Decoder
+	hurried  chan struct{}
+	notifier signalNotifier
 
 	mu       sync.Mutex
 	watchdog *time.Timer
@@ -31,7 +35,7 @@ type kept struct {
 	over     bool
 }
 
-func (s *system) startKept(l launch, m marker, hangup func(), opts Options) (*Process, error) {
+func (s *system) startKept(l proc.Spec, m proc.Marker, hangup func(), opts Options) (*Process, error) {
 	path, err := keeperPath(opts.KeeperPath)
 	if err != nil {
 		return nil, err
@@ -41,7 +45,7 @@ func (s *system) startKept(l launch, m marker, hangup func(), opts Options) (*Pr
 			return nil, err
 		}
 	}
-	k := &kept{sys: s, opts: opts, marker: m, hurried: make(chan struct{})}
+	k := &keeperClient{sys: s, opts: opts, marker: m, hurried: make(chan struct{})}
 	var exitGrace time.Duration
 	if hangup != nil {
 		k.hangup, exitGrace = sync.OnceFunc(hangup), max(opts.ExitGrace, 0)
@@ -52,17 +56,17 @@ func (s *system) startKept(l launch, m marker, hangup func(), opts Options) (*Pr
 	leader, early, err := k.handOver(l)
 	if err != nil {
 		k.kill()
-		k.dismiss()
+		k.reapKeeper()
 		if _, refused := errors.AsType[*keeperError](err); refused {
 			return nil, err
 		}
 		// It may have got as far as starting the leader, which only a sweep finds.
 		close(k.hurried)
 		k.opts.KeepSurvivors = false
-		t := k.takeOver(k.keeper.id.Start, nil)
+		t := k.takeOver(k.keeper.ID.Start, nil)
 		report := t.end(k.hurried)
 		if t.clean(report) {
-			removeReceipt(opts.StateDir, m)
+			receipt.Remove(opts.StateDir, m)
 		}
 		return nil, errors.Join(fmt.Errorf("keeper %q did not answer; its main must call teardown.KeeperMain first: %w", path, err), report.err())
 	}
@@ -93,32 +97,32 @@ func keeperPath(named string) (string, error) {
 	return selfPath()
 }
 
-func (k *kept) spawn(path string, l launch) error {
-	extra, err := exportAttr(l.attr)
+func (k *keeperClient) spawn(path string, l proc.Spec) error {
+	extra, err := exportAttr(l.Attr)
 	if err != nil {
-		return explain(err)
+		return proc.Explain(err)
 	}
 	defer extra.Close()
 	ours, theirs, err := socketPair()
 	if err != nil {
-		return explain(err)
+		return proc.Explain(err)
 	}
 	defer theirs.Close()
-	c, err := k.sys.spawn(launch{
-		path: path,
-		argv: []string{keeperName},
+	g, err := k.sys.Spawn(proc.Spec{
+		Path: path,
+		Argv: []string{keeperName},
 		// The first entry for a key wins. The keeper inherits the markers of
 		// outer trees and not the leader's, so that only outer sweeps end it.
-		env:   append([]string{keeperEnv + "=1", "GOMAXPROCS=1"}, os.Environ()...),
-		files: []*os.File{nil, nil, nil, theirs, l.files[0], l.files[1], l.files[2], extra},
-		attr:  keeperAttr(),
+		Env:   append([]string{keeperEnv + "=1", "GOMAXPROCS=1"}, os.Environ()...),
+		Files: []*os.File{nil, nil, nil, theirs, l.Files[0], l.Files[1], l.Files[2], extra},
+		Attr:  keeperAttr(),
 	})
 	if err != nil {
 		ours.Close()
 		return err
 	}
-	k.keeper, k.socket, k.events = newGuard(c), ours, json.NewDecoder(ours)
-	k.sys.addLeader(k.keeper)
+	k.keeper, k.socket, k.events = g, ours, json.NewDecoder(ours)
+	k.sys.AddLeader(k.keeper)
 	return nil
 }
 
@@ -134,14 +138,14 @@ func socketPair() (ours, theirs *os.File, err error) {
 
 // handOver has the keeper start l. A leader that exits at once may be swept
 // before we hear of its start; early holds those events.
-func (k *kept) handOver(l launch) (leader identity, early []keeperEvent, err error) {
-	_ = k.socket.SetDeadline(time.Now().Add(k.sys.patience))
+func (k *keeperClient) handOver(l proc.Spec) (leader proc.Identity, early []keeperEvent, err error) {
+	_ = k.socket.SetDeadline(time.Now().Add(k.sys.Timeout))
 	defer func() { _ = k.socket.SetDeadline(time.Time{}) }()
 	err = json.NewEncoder(k.socket).Encode(keeperJob{
 		Version: keeperVersion,
-		Path:    []byte(l.path), Dir: []byte(l.dir), StateDir: []byte(k.opts.StateDir),
-		Argv: convertAll[[]byte](l.argv), Env: convertAll[[]byte](l.env), Attr: l.attr,
-		Marker: k.marker, Hangup: k.hangup != nil, Linger: l.linger, KeepSurvivors: k.opts.KeepSurvivors,
+		Path:    []byte(l.Path), Dir: []byte(l.Dir), StateDir: []byte(k.opts.StateDir),
+		Argv: convertAll[[]byte](l.Argv), Env: convertAll[[]byte](l.Env), Attr: l.Attr,
+		Marker: k.marker, Hangup: k.hangup != nil, Linger: l.Linger, KeepSurvivors: k.opts.KeepSurvivors,
 		ExitGrace: k.opts.ExitGrace, TermGrace: k.opts.TermGrace, KillWait: k.opts.KillWait,
 	})
 	for err == nil {
@@ -155,13 +159,13 @@ func (k *kept) handOver(l launch) (leader identity, early []keeperEvent, err err
 			early = append(early, e)
 		}
 	}
-	return identity{}, nil, cause(err)
+	return proc.Identity{}, nil, proc.Cause(err)
 }
 
-// order sends o, which the keeper must have carried out after the waits. One
-// that takes longer is killed, and the host takes over. The two short orders
-// always fit the socket's buffer.
-func (k *kept) order(o keeperOrder, waits ...time.Duration) {
+// order sends o, and gives the keeper the sum of waits plus Timeout to carry it
+// out. A keeper that takes longer is killed, and the host takes over. The write
+// cannot block: there are at most two orders, and they fit the socket's buffer.
+func (k *keeperClient) order(o keeperOrder, waits ...time.Duration) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.over {
@@ -169,8 +173,8 @@ func (k *kept) order(o keeperOrder, waits ...time.Duration) {
 	}
 	_ = json.NewEncoder(k.socket).Encode(o) // follow notices a dead keeper
 	// Killing a keeper that is only stopped would lose the orphans that it holds.
-	k.keeper.wake()
-	deadline := time.Now().Add(k.sys.patience)
+	_ = k.keeper.Signal(proc.Cont)
+	deadline := time.Now().Add(k.sys.Timeout)
 	for _, wait := range waits {
 		deadline = deadline.Add(wait)
 	}
@@ -188,10 +192,10 @@ func (k *kept) order(o keeperOrder, waits ...time.Duration) {
 }
 
 // kill ends the keeper, which is alone in its group.
-func (k *kept) kill() { _, _ = k.keeper.signalGroup(sigKill) }
+func (k *keeperClient) kill() { _, _ = k.keeper.SignalGroup(proc.Kill) }
 
 // follow acts on the keeper's events until the tree is gone.
-func (k *kept) follow(p *Process, leader identity, early []keeperEvent) {
+func (k *keeperClient) follow(p *Process, leader proc.Identity, early []keeperEvent) {
 	var report *Report
 	groupSignals := 0
 	for report == nil {
@@ -208,7 +212,7 @@ func (k *kept) follow(p *Process, leader identity, early []keeperEvent) {
 			if e.Signal.Group {
 				groupSignals++
 			}
-			k.herald.announce(&k.opts, *e.Signal)
+			k.notifier.notify(&k.opts, *e.Signal)
 		case e.Exited != nil && !isClosed(p.exited):
 			p.setExited(*e.Exited)
 		}
@@ -216,34 +220,34 @@ func (k *kept) follow(p *Process, leader identity, early []keeperEvent) {
 	if report == nil {
 		k.kill()
 	}
-	k.dismiss()
+	k.reapKeeper()
 	if report != nil {
-		k.herald.wait()
+		k.notifier.wait()
 		k.opts.warnRemaining(*report)
 		p.finish(*report)
 		return
 	}
 
 	stopWatching := k.watchOrphan(p, leader)
-	_, h, err := k.sys.find(leader)
+	_, h, err := k.sys.Find(leader)
 	t := k.takeOver(leader.Start, h)
 	r := t.end(k.hurried)
 	stopWatching()
-	k.opts.Logger.Warn("the keeper died; the host took over", "pid", leader.PID, "keeper", k.keeper.id.PID)
+	k.opts.Logger.Warn("the keeper died; the host took over", "pid", leader.PID, "keeper", k.keeper.ID.PID)
 	if err != nil && !isClosed(p.exited) {
 		lost := Survivor{PID: leader.PID, Problem: err.Error()}
 		k.opts.warnRemaining(Report{Remaining: []Survivor{lost}})
 		r.EndedBy, r.Evidence, r.Remaining = "", EvidenceNone, append(r.Remaining, lost)
 	}
 	if t.clean(r) {
-		removeReceipt(k.opts.StateDir, k.marker)
+		receipt.Remove(k.opts.StateDir, k.marker)
 	}
 	r.GroupSignals = groupSignals
 	p.finish(r)
 }
 
-// dismiss reaps a keeper that has said all it had to, or was killed.
-func (k *kept) dismiss() {
+// reapKeeper reaps a keeper that has sent its last message or was killed.
+func (k *keeperClient) reapKeeper() {
 	k.mu.Lock()
 	k.over = true
 	if k.watchdog != nil {
@@ -254,9 +258,9 @@ func (k *kept) dismiss() {
 	reaped := make(chan struct{})
 	go func() {
 		defer close(reaped)
-		k.keeper.awaitExit()
-		k.keeper.release()
-		k.sys.removeLeader(k.keeper)
+		k.keeper.AwaitExit()
+		k.keeper.Release()
+		k.sys.RemoveLeader(k.keeper)
 	}()
 	select {
 	case <-reaped:
@@ -266,20 +270,20 @@ func (k *kept) dismiss() {
 }
 
 // takeOver returns the tree, for the host to end in place of a dead keeper.
-func (k *kept) takeOver(since uint64, leader handle) *tree {
+func (k *keeperClient) takeOver(since uint64, leader proc.Handle) *tree {
 	t := k.sys.orphanTree(k.marker, since, leader, k.opts)
-	t.hangup, t.herald = k.hangup, k.herald
+	t.hangup, t.notifier = k.hangup, k.notifier
 	return t
 }
 
 // watchOrphan closes p.exited once a leader that lost its keeper has exited.
 // Its status went to whoever adopted it. stop takes one last look.
-func (k *kept) watchOrphan(p *Process, leader identity) (stop func()) {
+func (k *keeperClient) watchOrphan(p *Process, leader proc.Identity) (stop func()) {
 	quit, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
 		for last := false; !isClosed(p.exited); {
-			if now, err := k.sys.lookFor(leader); err == nil && now != present {
+			if now, err := k.sys.LookFor(leader); err == nil && now != scan.Present {
 				p.setExited(unknownExit)
 			}
 			if last {
@@ -288,21 +292,12 @@ func (k *kept) watchOrphan(p *Process, leader identity) (stop func()) {
 			select {
 			case <-quit:
 				last = true
-			case <-time.After(lastPoll):
+			case <-time.After(proc.LastPoll):
 			}
 		}
 	}()
 	return func() {
 		close(quit)
 		<-done
-	}
-}
-
-// wake sends CONT to the child alone, if it is alive.
-func (g *guard) wake() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.peek(); !g.latch {
-		_ = g.child.signal(sigCont)
 	}
 }

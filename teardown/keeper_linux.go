@@ -6,22 +6,23 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 	"golang.org/x/sys/unix"
 )
 
 // becomeKeeper makes this process the parent of every orphan below it.
-func becomeKeeper() (func(*guard) container, error) {
+func becomeKeeper() (func(*proc.Guard) proc.Container, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, os.NewSyscallError("become a subreaper: prctl", err)
 	}
 	_ = os.WriteFile("/proc/self/comm", []byte(keeperName), 0) // else ps shows "exe"
 	deaths := make(chan os.Signal, 1)
 	signal.Notify(deaths, syscall.SIGCHLD)
-	return func(leader *guard) container {
-		r := &subreaper{kernel: native.kernel, leader: leader}
+	return func(leader *proc.Guard) proc.Container {
+		r := &proc.Subreaper{Kernel: native.Kernel, Leader: leader}
 		go func() {
 			for range deaths {
-				r.reap()
+				r.Reap()
 			}
 		}()
 		return r

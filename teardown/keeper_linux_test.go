@@ -7,11 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
 
 	"github.com/acpdrive/acpdrive/internal/testing/nstest"
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 	"golang.org/x/sys/unix"
 )
 
@@ -70,16 +72,6 @@ func TestKeeperKeepsNoCopyOfThePipes(t *testing.T) {
 	equal(t, false, isClosed(s.Exited()))
 }
 
-func TestKeeperFindsChildrenWithoutTheKernelsList(t *testing.T) {
-	s := startShell(t, inGroup+linger, Options{})
-	child := s.ready(2)
-	byParent, err := childrenByScan(native)
-	if err != nil {
-		t.Fatal(err)
-	}
-	equal(t, child, byParent[s.PID()])
-}
-
 // startHost runs the "host" helper in a group of its own, under no teardown.
 func startHost(t *testing.T, mode string, unprivileged bool) (*exec.Cmd, *shell) {
 	t.Helper()
@@ -133,11 +125,11 @@ func TestKilledHostWithoutAKeeperLeavesItsTree(t *testing.T) {
 // signalKeeper signals the parent of s's leader, which is our child.
 func signalKeeper(s *shell, sig syscall.Signal) {
 	s.t.Helper()
-	info, err := native.inspect(s.PID())
-	if err != nil || info.parent == os.Getpid() {
+	info, err := native.Inspect(s.PID())
+	if err != nil || info.Parent == os.Getpid() {
 		s.t.Fatalf("the leader has no keeper: %+v, %v", info, err)
 	}
-	if err := unix.Kill(info.parent, sig); err != nil {
+	if err := unix.Kill(info.Parent, sig); err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -162,7 +154,7 @@ func TestHostTakesOverFromAFrozenKeeper(t *testing.T) {
 	sys := faults{leader: always(errSwallow)}.system() // CONT does not wake it
 	s := startOn(t, sys, sh(daemon+linger), Options{Keeper: true, TermGrace: 10 * brief, KillWait: 10 * brief})
 	s.ready(2)
-	sys.patience = 20 * brief
+	sys.Timeout = 20 * brief
 	signalKeeper(s, unix.SIGSTOP)
 	s.stop()
 	contains(t, s.logged(), "the keeper died")
@@ -177,11 +169,12 @@ func TestStopWakesAStoppedKeeper(t *testing.T) {
 
 func TestHostsDeathWakesAStoppedKeeper(t *testing.T) {
 	host, s := startHost(t, "keeper", false)
-	children, err := childrenOf(host.Process.Pid)
+	all, _, err := native.List()
+	children := slices.DeleteFunc(all, func(e proc.Entry) bool { return statField(e.PID, 4) != strconv.Itoa(host.Process.Pid) })
 	if err != nil || len(children) != 1 {
 		t.Fatalf("the host's children: %v, %v", children, err)
 	}
-	keeper, err := unix.PidfdOpen(children[0], 0)
+	keeper, err := unix.PidfdOpen(children[0].PID, 0)
 	if err != nil {
 		t.Skipf("this kernel has no pidfds: %v", err)
 	}
@@ -213,7 +206,7 @@ func TestKeeperThatDiesInTheStartLeavesNoLeader(t *testing.T) {
 	// It starts a marked leader on the host's files, and exits without a word.
 	const dies = `#!/bin/sh
 marker=$(head -n 1 <&3 | sed 's/.*"Marker":"\([^"]*\)".*/\1/')
-: "$(` + markerEnv + `=$marker setsid sh -c 'exec cat <&6 >&5' 3>&- &)"`
+: "$(` + proc.MarkerEnv + `=$marker setsid sh -c 'exec cat <&6 >&5' 3>&- &)"`
 	s := &shell{t: t}
 	cmd := sh("true")
 	cmd.Stdout, cmd.Stderr = s.connect()
@@ -252,8 +245,8 @@ func TestProgramThatIsNoKeeperIsRefused(t *testing.T) {
 	}
 	for name, text := range map[string]string{"exits": "", "hangs": "exec sleep 600", "babbles": "echo hello >&3"} {
 		t.Run(name, func(t *testing.T) {
-			sys := newSystem(nativeKernel())
-			sys.patience = 5 * brief
+			sys := newSystem(proc.Native())
+			sys.Timeout = 5 * brief
 			opts := &Options{KeeperPath: writeProgram(t, "#!/bin/sh\n"+text, 0o755)}
 			_, err := sys.start(sh("true"), opts.withDefaults())
 			contains(t, fmt.Sprint(err), "did not answer", "KeeperMain")

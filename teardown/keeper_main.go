@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 )
 
 // canKeep says that this binary, run again as a keeper, will be one.
@@ -80,25 +82,25 @@ func keep() {
 	send(keeperEvent{Report: &p.report})
 }
 
-func (job keeperJob) start(send func(keeperEvent)) (*Process, identity, error) {
+func (job keeperJob) start(send func(keeperEvent)) (*Process, proc.Identity, error) {
 	if job.Version != keeperVersion || job.Attr == nil {
-		return nil, identity{}, fmt.Errorf("the keeper speaks version %d and the host version %d: build both from one release", keeperVersion, job.Version)
+		return nil, proc.Identity{}, fmt.Errorf("the keeper speaks version %d and the host version %d: build both from one release", keeperVersion, job.Version)
 	}
 	if gainedPrivileges() {
-		return nil, identity{}, fmt.Errorf("a set-user-ID or otherwise privileged program cannot be a keeper, which runs whatever it is sent: %w", syscall.EPERM)
+		return nil, proc.Identity{}, fmt.Errorf("a set-user-ID or otherwise privileged program cannot be a keeper, which runs whatever it is sent: %w", syscall.EPERM)
 	}
 	contain, err := becomeKeeper()
 	if err != nil {
-		return nil, identity{}, fmt.Errorf("keeper: %w", err)
+		return nil, proc.Identity{}, fmt.Errorf("keeper: %w", err)
 	}
-	l := launch{
-		path: string(job.Path), dir: string(job.Dir), attr: job.Attr, linger: job.Linger,
-		argv: convertAll[string](job.Argv), env: convertAll[string](job.Env),
+	l := proc.Spec{
+		Path: string(job.Path), Dir: string(job.Dir), Attr: job.Attr, Linger: job.Linger,
+		Argv: convertAll[string](job.Argv), Env: convertAll[string](job.Env),
 	}
 	for fd := uintptr(keeperStdinFD); fd <= keeperStderrFD; fd++ {
 		f := os.NewFile(fd, "stdio")
 		defer f.Close()
-		l.files = append(l.files, f)
+		l.Files = append(l.Files, f)
 	}
 	var hangup func()
 	if job.Hangup {

@@ -2,10 +2,12 @@
 
 package teardown
 
+import "github.com/acpdrive/acpdrive/teardown/internal/proc"
+
 func keeperMain() {}
 
 // startKept does without a keeper: on Windows the Job Object does its work.
-func (s *system) startKept(l launch, m marker, hangup func(), opts Options) (*Process, error) {
+func (s *system) startKept(l proc.Spec, m proc.Marker, hangup func(), opts Options) (*Process, error) {
 	p, _, err := s.startChild(l, m, hangup, opts, nil)
 	return p, err
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"syscall"
 	"time"
+
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 )
 
 // Host and keeper speak JSON over a socket. A named keeper may be of another
@@ -34,7 +36,7 @@ type keeperJob struct {
 	Path, Dir, StateDir            []byte
 	Argv, Env                      [][]byte
 	Attr                           *syscall.SysProcAttr
-	Marker                         marker
+	Marker                         proc.Marker
 	Hangup, Linger, KeepSurvivors  bool
 	ExitGrace, TermGrace, KillWait time.Duration
 }
@@ -49,12 +51,12 @@ const (
 
 // keeperEvent is a message to the host, with one field set.
 type keeperEvent struct {
-	Failed  *keeperError `json:",omitempty"`
-	Started *identity    `json:",omitempty"`
-	Hangup  bool         `json:",omitempty"`
-	Signal  *Signal      `json:",omitempty"`
-	Exited  *ExitStatus  `json:",omitempty"`
-	Report  *Report      `json:",omitempty"`
+	Failed  *keeperError   `json:",omitempty"`
+	Started *proc.Identity `json:",omitempty"`
+	Hangup  bool           `json:",omitempty"`
+	Signal  *Signal        `json:",omitempty"`
+	Exited  *ExitStatus    `json:",omitempty"`
+	Report  *Report        `json:",omitempty"`
 }
 
 // keeperError is a start error that still works with errors.Is in the host.

@@ -6,31 +6,31 @@ import (
 	"slices"
 	"syscall"
 	"time"
-)
 
-// Processes that are not our children are polled, at a pace that slows.
-const (
-	firstPoll = 200 * time.Microsecond
-	lastPoll  = 10 * time.Millisecond
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
+	"github.com/acpdrive/acpdrive/teardown/internal/scan"
 )
 
 // searchTries is how often in a row a search may fail before we do without.
 const searchTries = 20
 
-// fewLadders is about how many leaders can be asked for the price of one scan.
+// fewLadders is about how many leaders can be asked for their children in the
+// time of one scan.
 const fewLadders = 4
 
 // tree is the state of one ladder. Only the goroutine that calls end uses it.
 type tree struct {
 	sys       *system
 	opts      Options
-	marker    marker
-	since     uint64    // nothing born before this is in the tree
-	container container // nil: scan
+	marker    proc.Marker
+	since     uint64         // nothing born before this is in the tree
+	container proc.Container // nil: scan
+	proof     Evidence       // what an empty container proves
 	hangup    func()
 
-	// The leader is our child, or an orphan held like any member, or gone.
-	leader *guard
+	// leader is set if the leader is our child, and orphan if it is not. Neither
+	// is set if the leader was already gone.
+	leader *proc.Guard
 	exited <-chan struct{} // closed when leader has exited
 	orphan *member
 
@@ -38,22 +38,21 @@ type tree struct {
 	leaderErr error           // why the last signal missed the leader
 	searchErr error           // why the last search failed
 	failures  int             // searches in a row that failed and found nothing
-	futile    bool            // the platform has no TERM
-	herald    herald
+	noTerm    bool            // the platform has no TERM
+	notifier  signalNotifier
 	report    Report
 }
 
 // member is a process of the tree other than a leader that is our child.
 type member struct {
-	handle
-	name  string
-	got   sig   // the last of TERM and KILL that reached it
-	alone bool  // it was signalled by itself
-	err   error // why the last signal missed it
+	proc.Member
+	last  proc.Signal // the last of TERM and KILL that reached it
+	alone bool        // it was signalled by itself
+	err   error       // why the last signal missed it
 }
 
 func (m *member) survivor() Survivor {
-	return Survivor{PID: m.identity().PID, Name: m.name, Signal: string(m.got), Problem: errorText(m.err)}
+	return Survivor{PID: m.Identity().PID, Name: m.Name, Signal: string(m.last), Problem: errorText(m.err)}
 }
 
 func errorText(err error) string {
@@ -65,18 +64,18 @@ func errorText(err error) string {
 
 // orphanTree is a tree whose leader is not our child, so that no group is ever
 // signalled. leader is verified by the caller and closed by end; it is nil if
-// the leader is gone. since is the leader's identity.Start, or 0.
-func (s *system) orphanTree(m marker, since uint64, leader handle, opts Options) *tree {
+// the leader is gone. since is the leader's Identity.Start, or 0.
+func (s *system) orphanTree(m proc.Marker, since uint64, leader proc.Handle, opts Options) *tree {
 	t := &tree{sys: s, opts: opts, marker: m, since: since}
 	if leader != nil {
-		t.report.PID = leader.identity().PID
-		t.orphan = &member{handle: leader}
+		t.report.PID = leader.Identity().PID
+		t.orphan = &member{Member: proc.Member{Handle: leader}}
 		t.members = map[int]*member{t.report.PID: t.orphan}
 	}
 	return t
 }
 
-// end climbs the ladder, and skips to KILL once hurried is closed. The report
+// end runs the ladder, and skips to KILL once hurried is closed. The report
 // has no exit status.
 func (t *tree) end(hurried <-chan struct{}) Report {
 	t.sys.ladders.Add(1)
@@ -84,17 +83,17 @@ func (t *tree) end(hurried <-chan struct{}) Report {
 	t.report.Exit, t.report.EndedBy = unknownExit, StepNone
 	if t.hangup != nil && !isClosed(hurried) && t.leaderAlive() {
 		t.recordDescent()
-		if t.take(StepHangup) {
+		if t.beginStep(StepHangup) {
 			go t.hangup()
 			t.awaitLeader(t.opts.ExitGrace, hurried)
 		}
 	}
-	if isClosed(hurried) || !t.press(StepTerm, sigTerm, t.opts.TermGrace, hurried) {
-		if !t.press(StepKill, sigKill, t.opts.KillWait, nil) {
+	if isClosed(hurried) || !t.signalAndWait(StepTerm, proc.Term, t.opts.TermGrace, hurried) {
+		if !t.signalAndWait(StepKill, proc.Kill, t.opts.KillWait, nil) {
 			t.listRemaining()
 		}
 	}
-	t.herald.wait()
+	t.notifier.wait()
 	t.opts.warnRemaining(t.report)
 	if t.searchErr != nil {
 		t.opts.Logger.Warn("could not search for survivors", "pid", t.pid(), "error", t.searchErr)
@@ -105,10 +104,10 @@ func (t *tree) end(hurried <-chan struct{}) Report {
 // recordDescent finds the leader's descendants, before its exit hides them.
 func (t *tree) recordDescent() {
 	if t.container != nil {
-		return // it loses nothing
+		return // a container keeps its orphans
 	}
-	// Asking after one leader is quicker than a scan, but a scan is shared.
-	if t.leader == nil || t.sys.ladders.Load() > fewLadders || !t.leader.childless() {
+	// Asking for one leader's children is quicker than a scan, but a scan is shared.
+	if t.leader == nil || t.sys.ladders.Load() > fewLadders || !t.leader.Childless() {
 		t.search()
 	}
 }
@@ -120,20 +119,21 @@ func (t *tree) clean(r Report) bool {
 
 func (t *tree) pid() int {
 	if t.leader != nil {
-		return t.leader.id.PID
+		return t.leader.ID.PID
 	}
 	return t.report.PID
 }
 
 func (t *tree) leaderAlive() bool {
 	if t.leader != nil {
-		return t.leader.alive()
+		return t.leader.Alive()
 	}
-	return t.orphan != nil && !t.orphan.gone()
+	return t.orphan != nil && !t.orphan.Gone()
 }
 
-// take reports whether the leader lives to see step, and notes it if so.
-func (t *tree) take(step Step) bool {
+// beginStep records step in the report if the leader is alive, and reports
+// whether it is.
+func (t *tree) beginStep(step Step) bool {
 	alive := t.leaderAlive()
 	if alive {
 		t.report.EndedBy = step
@@ -147,7 +147,7 @@ func (t *tree) awaitLeader(wait time.Duration, hurried <-chan struct{}) {
 	for t.leaderAlive() {
 		var poll <-chan time.Time
 		if t.leader == nil {
-			poll = time.After(lastPoll)
+			poll = time.After(proc.LastPoll)
 		}
 		select {
 		case <-poll:
@@ -161,15 +161,16 @@ func (t *tree) awaitLeader(wait time.Duration, hurried <-chan struct{}) {
 	}
 }
 
-// press sends s to the whole tree, and to whatever turns up later, until the
-// tree is empty, wait has passed or hurried is closed. It reports the first.
-func (t *tree) press(step Step, s sig, wait time.Duration, hurried <-chan struct{}) bool {
-	// Emptiness takes a search that began when all known processes were gone.
+// signalAndWait sends s to the whole tree, and to each process that is found
+// later. It returns true when the tree is empty. It returns false when wait has
+// passed or hurried is closed.
+func (t *tree) signalAndWait(step Step, s proc.Signal, wait time.Duration, hurried <-chan struct{}) bool {
+	// The tree is empty only if the search began after all known processes had exited.
 	running := t.leaderAlive()
 	if t.search() && !running {
 		return true
 	}
-	if t.take(step) && t.leader != nil {
+	if t.beginStep(step) && t.leader != nil {
 		t.signalGroup(s)
 	}
 	timeout := time.NewTimer(wait)
@@ -178,11 +179,11 @@ func (t *tree) press(step Step, s sig, wait time.Duration, hurried <-chan struct
 	if running {
 		exited = t.exited
 	}
-	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+	for pause := proc.FirstPoll; ; pause = min(2*pause, proc.LastPoll) {
 		t.signalMembers(s)
-		// With no TERM, a leader has had its chance. Its survivors have not:
-		// they may be cleaning up after the same hangup.
-		if t.futile && s == sigTerm && t.leaderAlive() {
+		// Without TERM, there is no reason to wait for a live leader. Survivors do
+		// get the wait: they may be cleaning up after the same hangup.
+		if t.noTerm && s == proc.Term && t.leaderAlive() {
 			return false
 		}
 		var poll <-chan time.Time
@@ -193,15 +194,15 @@ func (t *tree) press(step Step, s sig, wait time.Duration, hurried <-chan struct
 		select {
 		case <-poll:
 		case <-exited:
-			exited, leaderLeft, pause = nil, true, firstPoll
+			exited, leaderLeft, pause = nil, true, proc.FirstPoll
 		case <-timeout.C:
 			return false
 		case <-hurried:
 			return false
 		}
 		t.dropGone()
-		// A member that outlasts KILL must not shield those not yet found.
-		if leaderLeft || exited == nil && (len(t.members) == 0 || s == sigKill && pause == lastPoll) {
+		// A member that outlasts KILL must not put off the search for others.
+		if leaderLeft || exited == nil && (len(t.members) == 0 || s == proc.Kill && pause == proc.LastPoll) {
 			if t.search() {
 				return true
 			}
@@ -209,60 +210,61 @@ func (t *tree) press(step Step, s sig, wait time.Duration, hurried <-chan struct
 	}
 }
 
-// signalGroup sends s through the guard. A stopped process sits on TERM, so
-// CONT follows.
-func (t *tree) signalGroup(s sig) {
-	sent, err := t.leader.signalGroup(s)
-	if s != sigCont {
+// signalGroup sends s through the guard. CONT follows TERM, because a stopped
+// process does not act on TERM.
+func (t *tree) signalGroup(s proc.Signal) {
+	reach, err := t.leader.SignalGroup(s)
+	if s != proc.Cont {
 		t.leaderErr = err
-		t.futile = errors.Is(err, errors.ErrUnsupported)
+		t.noTerm = errors.Is(err, errors.ErrUnsupported)
 	}
-	if sent == nil {
+	if reach == proc.Nobody {
 		return
 	}
+	sent := Signal{PID: t.pid(), Name: string(s), Group: reach == proc.WholeGroup}
 	if sent.Group {
 		t.report.GroupSignals++
 	}
-	t.herald.announce(&t.opts, *sent)
-	if s != sigTerm {
+	t.notifier.notify(&t.opts, sent)
+	if s != proc.Term {
 		return
 	}
 	// Many programs take a second TERM as an order to skip their cleanup. The
 	// group is read now, since a member may have left it after it was found.
 	for pid, m := range t.members {
-		if info, err := t.sys.inspect(pid); err == nil && sent.Group && info.group == sent.PID {
-			m.got = s
+		if info, err := t.sys.Inspect(pid); err == nil && sent.Group && info.Group == sent.PID {
+			m.last = s
 		}
 	}
-	t.signalGroup(sigCont)
+	t.signalGroup(proc.Cont)
 }
 
 // signalMembers sends s to each member that has not had it.
-func (t *tree) signalMembers(s sig) {
+func (t *tree) signalMembers(s proc.Signal) {
 	var sent []Signal
 	for pid, m := range t.members {
-		if m.got == s || m.gone() {
+		if m.last == s || m.Gone() {
 			continue
 		}
-		switch err := m.signal(s); {
+		switch err := m.Signal(s); {
 		case err == nil:
-			m.got, m.alone, m.err = s, true, nil
+			m.last, m.alone, m.err = s, true, nil
 			sent = append(sent, Signal{PID: pid, Name: string(s)})
-			if s == sigTerm && m.signal(sigCont) == nil {
-				sent = append(sent, Signal{PID: pid, Name: string(sigCont)})
+			if s == proc.Term && m.Signal(proc.Cont) == nil {
+				sent = append(sent, Signal{PID: pid, Name: string(proc.Cont)})
 			}
 		case errors.Is(err, errors.ErrUnsupported):
-			t.futile = true
+			t.noTerm = true
 		case !errors.Is(err, syscall.ESRCH):
 			m.err = err // tried again at the next poll
 		}
 	}
-	t.herald.announce(&t.opts, sent...)
+	t.notifier.notify(&t.opts, sent...)
 }
 
 func (t *tree) dropGone() {
 	for pid, m := range t.members {
-		if m.gone() {
+		if m.Gone() {
 			t.drop(pid)
 		}
 	}
@@ -273,7 +275,7 @@ func (t *tree) drop(pid int) {
 	if m.alone && m != t.orphan {
 		t.report.Swept = append(t.report.Swept, m.survivor())
 	}
-	m.close()
+	m.Close()
 	delete(t.members, pid)
 }
 
@@ -286,27 +288,35 @@ func (t *tree) search() (empty bool) {
 	if t.opts.KeepSurvivors || t.failures >= searchTries {
 		return empty
 	}
-	var found []*member
+	var found []proc.Member
 	evidence := EvidenceScan
 	if t.container != nil {
-		found, evidence, t.searchErr = t.container.members(func(pid int) bool { return t.members[pid] != nil })
+		var proven bool
+		found, proven, t.searchErr = t.container.Members(func(pid int) bool { return t.members[pid] != nil })
+		if evidence = EvidenceNone; proven {
+			evidence = t.proof
+		}
 	} else {
-		found, t.searchErr = t.sys.scan(query{marker: t.marker, since: t.since, leader: t.leader, known: maps.Clone(t.members)})
+		known := make(map[int]proc.Handle, len(t.members))
+		for pid, m := range t.members {
+			known[pid] = m.Handle
+		}
+		found, t.searchErr = t.sys.Scan(scan.Query{Marker: t.marker, Since: t.since, Leader: t.leader, Known: known})
 	}
 	if t.members == nil && len(found) > 0 {
 		t.members = make(map[int]*member, len(found))
 	}
 	for _, m := range found {
-		pid := m.identity().PID
+		pid := m.Identity().PID
 		if t.members[pid] != nil {
 			t.drop(pid) // it has exited since, or its PID would not be free
 		}
-		t.members[pid] = m
+		t.members[pid] = &member{Member: m}
 	}
 	switch {
-	case errors.Is(t.searchErr, errScanStuck):
+	case errors.Is(t.searchErr, scan.ErrStuck):
 		t.failures = searchTries
-	case isShortage(t.searchErr): // it may pass, so the step's own wait bounds the tries
+	case proc.IsShortage(t.searchErr): // it may pass, so the step's own wait bounds the tries
 	case t.searchErr != nil && len(found) == 0:
 		t.failures++
 	default:
@@ -319,13 +329,8 @@ func (t *tree) search() (empty bool) {
 	return true
 }
 
-// isShortage reports whether err is a lack of descriptors or memory.
-func isShortage(err error) bool {
-	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
-}
-
-// listRemaining takes a last look, reports what KILL did not end, and lets go
-// of it.
+// listRemaining searches once more, reports what KILL did not end, and closes
+// the handles.
 func (t *tree) listRemaining() {
 	running := t.leaderAlive()
 	empty := t.search()
@@ -335,7 +340,7 @@ func (t *tree) listRemaining() {
 	if empty && !running {
 		return
 	}
-	t.signalMembers(sigKill)
+	t.signalMembers(proc.Kill)
 	t.report.Evidence = EvidenceNone
 	if running {
 		t.report.EndedBy = ""
@@ -343,13 +348,13 @@ func (t *tree) listRemaining() {
 	if running && t.leader != nil {
 		s := Survivor{PID: t.pid(), Problem: errorText(t.leaderErr)}
 		if t.leaderErr == nil {
-			s.Signal = string(sigKill)
+			s.Signal = string(proc.Kill)
 		}
 		t.report.Remaining = append(t.report.Remaining, s)
 	}
 	for _, pid := range slices.Sorted(maps.Keys(t.members)) {
 		t.report.Remaining = append(t.report.Remaining, t.members[pid].survivor())
-		t.members[pid].close()
+		t.members[pid].Close()
 	}
 	if len(t.report.Remaining) == 0 && t.searchErr == nil { // the container is not empty
 		t.report.Remaining = []Survivor{{Problem: "they fork and exit faster than they can be signalled"}}

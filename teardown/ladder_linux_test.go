@@ -1,11 +1,11 @@
 package teardown
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -106,12 +106,18 @@ func TestGroupGetsTermOnce(t *testing.T) {
 	})
 }
 
-func stateOf(pid int) string {
+func procPath(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", pid, name) }
+
+// statField returns field n of /proc/PID/stat, from 3 on, or "" if the process is gone.
+func statField(pid, n int) string {
 	text, _ := os.ReadFile(procPath(pid, "stat"))
-	_, state, _ := strings.Cut(string(text), ") ")
-	state, _, _ = strings.Cut(state, " ")
-	return state
+	if fields := bytes.Fields(text[bytes.LastIndexByte(text, ')')+1:]); n-3 < len(fields) {
+		return string(fields[n-3])
+	}
+	return ""
 }
+
+func stateOf(pid int) string { return statField(pid, 3) }
 
 func TestIgnoredTermEndsInALoggedKill(t *testing.T) {
 	inBothModes(t, func(t *testing.T, opts Options) {
@@ -212,8 +218,8 @@ func TestStopAllSignalsAllAtOnce(t *testing.T) {
 func TestExitStatusReadsAsASentence(t *testing.T) {
 	for want, status := range map[string]ExitStatus{
 		"exited with status 3":          {Code: 3},
-		"killed by SIGKILL":             killedBy(syscall.SIGKILL),
-		"killed by signal 40":           killedBy(40),
+		"killed by SIGKILL":             byKill,
+		"killed by signal 40":           {Code: -1, Signal: "signal 40"},
 		"exited with an unknown status": unknownExit,
 	} {
 		equal(t, want, status.String())

@@ -4,11 +4,14 @@ import (
 	"context"
 	"flag"
 	"math/rand/v2"
+	"slices"
 	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
+	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
 	"pgregory.net/rapid"
 )
 
@@ -22,7 +25,7 @@ type model struct {
 type modelAgent struct {
 	*Process
 	tree  *fakeTree
-	guard *guard // nil if the leader was gone at once
+	guard *proc.Guard // nil if the leader was gone at once
 }
 
 // Processes fork, exit, lose their parents and have their PIDs taken, between
@@ -48,25 +51,23 @@ func TestNoSignalReachesAProcessThatIsNotOurs(t *testing.T) {
 			})
 			m.stopAll()
 			m.check(t)
-			if k.handles != 0 || len(m.sys.leaders) != 0 {
-				t.Fatalf("%d handles and %d leaders are still held", k.handles, len(m.sys.leaders))
+			if k.handles != 0 || slices.ContainsFunc(m.agents, func(a modelAgent) bool { return m.sys.Leader(a.PID()) != nil }) {
+				t.Fatalf("%d handles, or a leader, are still held", k.handles)
 			}
 		})
 	})
 }
 
 func (m *model) start(t *rapid.T) {
-	mark, _ := newMarker("")
+	mark, _ := receipt.NewMarker("")
 	var hangup func()
 	if rapid.Bool().Draw(t, "hangup") {
 		hangup = func() {}
 	}
 	opts := &Options{ExitGrace: 10 * time.Millisecond, TermGrace: 20 * time.Millisecond}
-	l := launch{env: mark.addTo(nil), attr: new(syscall.SysProcAttr)}
+	l := proc.Spec{Env: mark.AddTo(nil), Attr: new(syscall.SysProcAttr)}
 	if p, _, err := m.sys.startChild(l, mark, hangup, opts.withDefaults(), nil); err == nil {
-		m.sys.mu.Lock()
-		defer m.sys.mu.Unlock()
-		m.agents = append(m.agents, modelAgent{p, m.k.lastTree, m.sys.leaders[p.PID()]})
+		m.agents = append(m.agents, modelAgent{p, m.k.lastTree, m.sys.Leader(p.PID())})
 	}
 }
 
@@ -80,7 +81,7 @@ func (m *model) drawAgent(t *rapid.T) modelAgent {
 // signal goes to the guard at any time, without the ladder's own checks.
 func (m *model) signal(t *rapid.T) {
 	if g := m.drawAgent(t).guard; g != nil {
-		_, _ = g.signalGroup(sigCont)
+		_, _ = g.SignalGroup(proc.Cont)
 	}
 }
 

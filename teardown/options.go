@@ -23,8 +23,8 @@ type Options struct {
 	// group is still signalled while the leader lives.
 	KeepSurvivors bool
 
-	// Keeper puts a keeper between the host and the leader: the host's own
-	// binary, which must call [KeeperMain]. Windows needs none and ignores it.
+	// Keeper runs the host's own binary again as the leader's parent. That
+	// binary must call [KeeperMain]. Windows needs no keeper and ignores this.
 	Keeper bool
 
 	// KeeperPath names a binary that calls [KeeperMain], such as
@@ -39,10 +39,10 @@ type Options struct {
 	// ended. Nil is silent.
 	Logger *slog.Logger
 
-	// OnSignal is told of each signal after it was sent, by a keeper too. For
-	// one Process the calls come one at a time, in order, under no lock, and
-	// before Done closes, so it must not wait for Stop. A slow OnSignal or Logger
-	// delays Done, and no signal.
+	// OnSignal is called after each signal that the host or its keeper sends.
+	// For one Process the calls come one at a time, in order, with no lock held.
+	// Done is closed only after the last call returns, so OnSignal must not wait
+	// for Stop. A slow OnSignal or Logger never delays a signal.
 	OnSignal func(Signal)
 }
 

@@ -6,6 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
+
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
+	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
+	"github.com/acpdrive/acpdrive/teardown/internal/scan"
 )
 
 // Process is a running tree: a leader and all that it starts. Its methods are
@@ -38,9 +43,9 @@ func Start(cmd Command, opts *Options) (*Process, error) {
 func (s *system) start(cmd Command, opts Options) (*Process, error) {
 	folder := opts.StateDir
 	if opts.KeepSurvivors {
-		folder = "" // what is kept outlives the receipt, and is not the folder's stray
+		folder = "" // kept survivors outlive the receipt, and Reap must not report them
 	}
-	m, err := newMarker(folder)
+	m, err := receipt.NewMarker(folder)
 	if err != nil {
 		return nil, err
 	}
@@ -57,32 +62,31 @@ func (s *system) start(cmd Command, opts Options) (*Process, error) {
 
 // startChild starts the leader as our own child. contain, if not nil, makes
 // the tree's container.
-func (s *system) startChild(l launch, m marker, hangup func(), opts Options, contain func(*guard) container) (*Process, identity, error) {
-	rec, err := openReceipt(m, l.path, opts)
+func (s *system) startChild(l proc.Spec, m proc.Marker, hangup func(), opts Options, contain func(*proc.Guard) proc.Container) (*Process, proc.Identity, error) {
+	rec, err := receipt.Create(opts.StateDir, m, l.Path, opts.KeepSurvivors)
 	if err != nil {
-		return nil, identity{}, err
+		return nil, proc.Identity{}, err
 	}
-	l.keepSurvivors = opts.KeepSurvivors
-	c, err := s.spawn(l)
+	l.KeepSurvivors = opts.KeepSurvivors
+	g, err := s.Spawn(l)
 	if err != nil {
-		rec.close(true)
-		return nil, identity{}, err
+		rec.Close(true)
+		return nil, proc.Identity{}, err
 	}
-	g := newGuard(c)
-	s.addLeader(g)
-	recordErr := rec.record(g.id)
+	s.AddLeader(g)
+	recordErr := rec.Record(g.ID)
 
-	p := newProcess(g.id.PID)
-	t := &tree{sys: s, opts: opts, marker: m, since: g.id.Start, leader: g, exited: p.exited, hangup: hangup}
-	if t.container, _ = c.(container); contain != nil {
-		t.container = contain(g)
+	p := newProcess(g.ID.PID)
+	t := &tree{sys: s, opts: opts, marker: m, since: g.ID.Start, leader: g, exited: p.exited, hangup: hangup}
+	if t.container, t.proof = g.Container(), EvidenceJob; contain != nil {
+		t.container, t.proof = contain(g), EvidenceKeeper
 	}
 	hurried := make(chan struct{})
 	p.hurry = sync.OnceFunc(func() { close(hurried) })
 	p.begin = sync.OnceFunc(func() { go p.tearDown(t, rec, hurried) })
-	linger := l.linger // the goroutine must not keep all of l alive
+	linger := l.Linger // the goroutine must not keep all of l alive
 	go func() {
-		p.setExited(g.awaitExit())
+		p.setExited(ExitStatus(g.AwaitExit()))
 		if !linger {
 			p.begin()
 		}
@@ -91,9 +95,9 @@ func (s *system) startChild(l launch, m marker, hangup func(), opts Options, con
 	if recordErr != nil {
 		p.hurry()
 		_, err := p.Stop(context.Background())
-		return nil, identity{}, errors.Join(recordErr, err)
+		return nil, proc.Identity{}, errors.Join(recordErr, err)
 	}
-	return p, g.id, nil
+	return p, g.ID, nil
 }
 
 func newProcess(pid int) *Process {
@@ -101,16 +105,16 @@ func newProcess(pid int) *Process {
 }
 
 // tearDown runs the ladder over a tree whose leader is our child.
-func (p *Process) tearDown(t *tree, rec *receipt, hurried <-chan struct{}) {
+func (p *Process) tearDown(t *tree, rec *receipt.File, hurried <-chan struct{}) {
 	report := t.end(hurried)
-	rec.close(t.clean(report))
+	rec.Close(t.clean(report))
 	ended := report.EndedBy != ""
 	if !ended {
 		p.finish(report) // the leader is still reaped, whenever it does exit
 	}
 	<-p.exited
-	t.leader.release()
-	t.sys.removeLeader(t.leader)
+	t.leader.Release()
+	t.sys.RemoveLeader(t.leader)
 	if ended {
 		p.finish(report)
 	}
@@ -131,8 +135,9 @@ func (p *Process) finish(report Report) {
 // leader has exited, the number may be another process's.
 func (p *Process) PID() int { return p.pid }
 
-// Exited is closed as soon as the leader has exited, before the sweep. It
-// stays open past Done only if the leader could not be ended.
+// Exited returns a channel that is closed as soon as the leader has exited,
+// which is before the sweep. If the leader could not be ended, the channel is
+// still open when Done is closed.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
 // ExitStatus returns how the leader ended. Until Exited is closed, its Code is -1.
@@ -143,14 +148,18 @@ func (p *Process) ExitStatus() ExitStatus {
 	return unknownExit
 }
 
-// Done is closed when teardown is over; Stop then returns at once. Every exit
-// of the leader ends in a teardown, even if nobody calls Stop, unless
-// Command.Linger is set.
+// Done returns a channel that is closed when teardown is over. Stop then
+// returns at once. Teardown starts when the leader exits, even if nobody calls
+// Stop, unless Command.Linger is set.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// Stop ends the tree: Hangup, ExitGrace, TERM and CONT, TermGrace, KILL. Each
-// wait ends as soon as there is nothing to wait for. Every call returns the
-// same report, and only the first starts anything.
+// Stop ends the tree, in three steps:
+//
+//  1. It calls Command.Hangup and waits up to ExitGrace for the leader.
+//  2. It sends TERM and CONT and waits up to TermGrace for the whole tree.
+//  3. It sends KILL and waits up to KillWait.
+//
+// Stop may be called more than once. Every call returns the same report.
 //
 // When the ctx of any call ends, the remaining waits are skipped and KILL
 // comes at once. Stop still sweeps, which takes up to KillWait. A scan or a
@@ -163,8 +172,8 @@ func (p *Process) Stop(ctx context.Context) (Report, error) {
 	return reports[0], err
 }
 
-// StopAll is Stop for many processes at once: it takes one grace, not one for
-// each. The reports are in the order of ps, and the errors are joined.
+// StopAll is Stop for many processes at once: their waits run side by
+// side. The reports are in the order of ps, and the errors are joined.
 func StopAll(ctx context.Context, ps ...*Process) ([]Report, error) {
 	hurry := func() {
 		for _, p := range ps {
@@ -196,3 +205,14 @@ func isClosed(c <-chan struct{}) bool {
 		return false
 	}
 }
+
+// system is a kernel and the state that all trees on it share. Tests make one
+// for each kernel into which they inject faults.
+type system struct {
+	*scan.Scanner
+	ladders atomic.Int64 // how many are running
+}
+
+var native = newSystem(proc.Native())
+
+func newSystem(k proc.Kernel) *system { return &system{Scanner: scan.New(k)} }

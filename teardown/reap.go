@@ -11,6 +11,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
+	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
 )
 
 // Verdict is the judgement on a receipt. More may be added.
@@ -27,13 +30,15 @@ const (
 	// VerdictStale means that the leader is gone too. Reap ends any process
 	// that carries its marker, and removes the receipt.
 	VerdictStale Verdict = "stale"
-	// VerdictFailure means that the evidence is missing or conflicts, and then
-	// nothing is signalled; or that Reap could not finish. The receipt is kept.
+	// VerdictFailure means that the evidence is missing or conflicts, or that
+	// Reap could not end the tree. Reap signals nothing on such evidence, and
+	// keeps the receipt.
 	VerdictFailure Verdict = "failure"
 )
 
-// Finding is the verdict on one receipt, or a failure that has none: a process
-// with the state folder's marker, or a process list that could not be read.
+// Finding is the verdict on one receipt. Two kinds of failure have no receipt:
+// a process that carries the state folder's marker and lacks one, and a process
+// list that could not be read.
 type Finding struct {
 	Verdict Verdict `json:"verdict"`
 	// PID is the tree's leader, or the process that has no receipt. It is 0 if
@@ -106,8 +111,8 @@ func Reap(ctx context.Context, dir string, opts *ReapOptions) ([]Finding, error)
 }
 
 func (j *judge) inspect(ctx context.Context) ([]Finding, error) {
-	dockets, err := j.judgeAll(ctx)
-	return findingsOf(dockets), err
+	judged, err := j.judgeAll(ctx)
+	return findingsOf(judged), err
 }
 
 func (j *judge) reap(ctx context.Context, opts *ReapOptions) ([]Finding, error) {
@@ -115,19 +120,19 @@ func (j *judge) reap(ctx context.Context, opts *ReapOptions) ([]Finding, error) 
 	if opts != nil {
 		ladder = Options{TermGrace: opts.TermGrace, KillWait: opts.KillWait, Logger: opts.Logger}
 	}
-	unlock, err := lockReceipts(ctx, filepath.Join(j.dir, receiptFolder))
+	unlock, err := receipt.LockFolder(ctx, filepath.Join(j.dir, receipt.Folder))
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	dockets, err := j.judgeAll(ctx)
+	judged, err := j.judgeAll(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// Ladders that start together share their deadline and their scans.
 	var ladders sync.WaitGroup
-	for i := range dockets {
-		if d := &dockets[i]; d.Verdict == VerdictOrphan || d.Verdict == VerdictStale {
+	for i := range judged {
+		if d := &judged[i]; d.Verdict == VerdictOrphan || d.Verdict == VerdictStale {
 			ladders.Go(func() {
 				if err := j.end(d, ladder.withDefaults(), ctx.Done()); err != nil {
 					d.Verdict, d.Diagnostic = VerdictFailure, err.Error()
@@ -137,21 +142,21 @@ func (j *judge) reap(ctx context.Context, opts *ReapOptions) ([]Finding, error) 
 	}
 	ladders.Wait()
 	// One at a time: each removal takes a thread, and they queue for the folder.
-	for i := range dockets {
-		if d := &dockets[i]; d.Verdict == VerdictOrphan || d.Verdict == VerdictStale {
+	for i := range judged {
+		if d := &judged[i]; d.Verdict == VerdictOrphan || d.Verdict == VerdictStale {
 			d.removeReceipt()
 		}
 	}
 	j.removeOldDrafts()
-	return findingsOf(dockets), nil
+	return findingsOf(judged), nil
 }
 
 // end runs the ladder over d's tree. It returns nil if nothing is left.
-func (j *judge) end(d *docket, opts Options, hurried <-chan struct{}) error {
-	var leader handle
+func (j *judge) end(d *judgedReceipt, opts Options, hurried <-chan struct{}) error {
+	var leader proc.Handle
 	if d.Verdict == VerdictOrphan {
 		var err error
-		if _, leader, err = j.sys.find(identity(d.data.Leader)); err != nil {
+		if _, leader, err = j.sys.Find(d.data.Leader); err != nil {
 			return err
 		}
 		if leader == nil {
@@ -174,9 +179,9 @@ func (j *judge) end(d *docket, opts Options, hurried <-chan struct{}) error {
 	return errors.New("cannot establish that no survivor is left")
 }
 
-func (d *docket) removeReceipt() {
+func (d *judgedReceipt) removeReceipt() {
 	if err := os.Remove(d.Receipt); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		d.Verdict, d.Diagnostic = VerdictFailure, fmt.Sprintf("nothing is left running, but the receipt cannot be removed: %v", cause(err))
+		d.Verdict, d.Diagnostic = VerdictFailure, fmt.Sprintf("nothing is left running, but the receipt cannot be removed: %v", proc.Cause(err))
 		return
 	}
 	d.Removed = true
@@ -186,19 +191,19 @@ func (d *docket) removeReceipt() {
 // A draft in use is a fraction of a second old.
 func (j *judge) removeOldDrafts() {
 	for _, entry := range j.entries {
-		if !strings.HasSuffix(entry.Name(), receiptExt+draftExt) {
+		if !strings.HasSuffix(entry.Name(), receipt.Ext+receipt.DraftExt) {
 			continue
 		}
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
-			os.Remove(filepath.Join(j.dir, receiptFolder, entry.Name()))
+			os.Remove(filepath.Join(j.dir, receipt.Folder, entry.Name()))
 		}
 	}
 }
 
 // findingsOf never returns nil, so that no findings are [] in JSON.
-func findingsOf(dockets []docket) []Finding {
-	findings := make([]Finding, len(dockets))
-	for i, d := range dockets {
+func findingsOf(judged []judgedReceipt) []Finding {
+	findings := make([]Finding, len(judged))
+	for i, d := range judged {
 		findings[i] = d.Finding
 	}
 	return findings

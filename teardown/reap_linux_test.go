@@ -18,9 +18,10 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/acpdrive/acpdrive/internal/testing/nstest"
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
+	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
+	"golang.org/x/sys/unix"
 )
 
 func init() {
@@ -86,7 +87,7 @@ func abandonMany(t *testing.T, n int, keepSurvivors bool, cmd Command) abandoned
 }
 
 func receiptsIn(dir string) []string {
-	paths, _ := filepath.Glob(filepath.Join(dir, receiptFolder, "*"))
+	paths, _ := filepath.Glob(filepath.Join(dir, receipt.Folder, "*"))
 	return paths
 }
 
@@ -99,7 +100,7 @@ func (a abandoned) receipt() string {
 	return paths[0]
 }
 
-func (a abandoned) stored() (d receiptData) {
+func (a abandoned) stored() (d receipt.Data) {
 	a.t.Helper()
 	text, err := os.ReadFile(a.receipt())
 	if err := errors.Join(err, json.Unmarshal(text, &d)); err != nil {
@@ -108,7 +109,7 @@ func (a abandoned) stored() (d receiptData) {
 	return d
 }
 
-func (a abandoned) edit(change func(*receiptData)) {
+func (a abandoned) edit(change func(*receipt.Data)) {
 	a.t.Helper()
 	d := a.stored()
 	change(&d)
@@ -120,13 +121,13 @@ func (a abandoned) edit(change func(*receiptData)) {
 
 // killLeader returns once the leader has exited.
 func (a abandoned) killLeader() {
-	h := native.reopen(identity(a.stored().Leader))
+	h := native.reopen(a.stored().Leader)
 	if h == nil {
 		return
 	}
-	defer h.close()
-	_ = h.signal(sigKill)
-	eventually(a.t, "the leader's exit", h.gone)
+	defer h.Close()
+	_ = h.Signal(proc.Kill)
+	eventually(a.t, "the leader's exit", h.Gone)
 }
 
 // reapOne reaps dir, which must give one finding with that verdict and those words.
@@ -189,7 +190,7 @@ func TestFailedStartLeavesNoReceipt(t *testing.T) {
 
 func TestNothingStartsWithoutItsReceipt(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, receiptFolder), nil, 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, receipt.Folder), nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	_, err := Start(sh("exit"), &Options{StateDir: dir})
@@ -228,7 +229,7 @@ func TestReapSparesTheTreeThatItRunsIn(t *testing.T) {
 	const reap = `echo $$; read dir <&2; ` + helperEnv + `=reaper `
 	for name, script := range map[string]string{
 		"by its own marker":    `(setsid sh -c '` + reap + `exec "$0" "$dir"' "$0" &)`,
-		"by a parent's marker": `(setsid sh -c '` + reap + `env -u ` + markerEnv + ` "$0" "$dir"; exec cat <&2' "$0" &)`,
+		"by a parent's marker": `(setsid sh -c '` + reap + `env -u ` + proc.MarkerEnv + ` "$0" "$dir"; exec cat <&2' "$0" &)`,
 		"by descent":           `exec env -i sh -c '` + reap + `setsid "$0" "$dir"; exec cat <&2' "$0"`,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -309,12 +310,12 @@ func TestReapWithAnEndedContextChangesNothing(t *testing.T) {
 
 func TestStaleReceiptGoesAfterItsMarkedSurvivors(t *testing.T) {
 	for name, test := range map[string]struct {
-		change func(*receiptData)
+		change func(*receipt.Data)
 		want   string
 	}{
-		"leader gone":             {func(*receiptData) {}, "is gone"},
-		"another boot":            {func(d *receiptData) { d.Boot = "other" }, "another boot"},
-		"host died while started": {func(d *receiptData) { d.Leader = storedIdentity{} }, "died during the start"},
+		"leader gone":             {func(*receipt.Data) {}, "is gone"},
+		"another boot":            {func(d *receipt.Data) { d.Boot = "other" }, "another boot"},
+		"host died while started": {func(d *receipt.Data) { d.Leader = proc.Identity{} }, "died during the start"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := abandon(t, stubbornChild+daemon+linger)
@@ -332,7 +333,7 @@ func TestStaleReceiptGoesAfterItsMarkedSurvivors(t *testing.T) {
 func TestSameIdentityInAnotherBootIsSpared(t *testing.T) {
 	a := abandon(t, `exec env -i sh -c '`+linger+`'`)
 	a.ready(1)
-	a.edit(func(d *receiptData) { d.Boot = "other" })
+	a.edit(func(d *receipt.Data) { d.Boot = "other" })
 	reapOne(t, native, a.dir, VerdictStale)
 	a.wantLingering()
 }
@@ -351,7 +352,7 @@ func TestReapSparesAStrangerThatTookThePID(t *testing.T) {
 		if err := nstest.NextPID(a.PID()); err != nil || try == 10 {
 			t.Fatalf("cannot force the PID: %v", err)
 		}
-		stranger = startOn(t, newSystem(nativeKernel()), sh(inGroup+linger), Options{})
+		stranger = startOn(t, newSystem(proc.Native()), sh(inGroup+linger), Options{})
 	}
 	stranger.ready(2)
 	f := reapOne(t, native, a.dir, VerdictStale, "now belongs to another process")
@@ -363,7 +364,7 @@ func TestReapSparesAStrangerThatTookThePID(t *testing.T) {
 func TestStrangerWithTheOwnersPIDOwnsNothing(t *testing.T) {
 	a := abandon(t, linger)
 	a.ready(1)
-	a.edit(func(d *receiptData) { d.Owner.PID = os.Getpid() })
+	a.edit(func(d *receipt.Data) { d.Owner.PID = os.Getpid() })
 	reapOne(t, native, a.dir, VerdictOrphan)
 	a.wantEmpty()
 }
@@ -371,41 +372,41 @@ func TestStrangerWithTheOwnersPIDOwnsNothing(t *testing.T) {
 // inspector is the real kernel, with hooks that run before its queries and can
 // fail them.
 type inspector struct {
-	kernel
-	onList    func() ([]entry, error)
+	proc.Kernel
+	onList    func() ([]proc.Entry, error)
 	onOpen    func(pid int) error
 	onMarkers func(pid int) error
 }
 
 func (in inspector) system() *system {
-	in.kernel = nativeKernel()
+	in.Kernel = proc.Native()
 	return newSystem(in)
 }
 
-func (in inspector) list() ([]entry, bool, error) {
+func (in inspector) List() ([]proc.Entry, bool, error) {
 	if in.onList != nil {
 		all, err := in.onList()
 		return all, true, err
 	}
-	return in.kernel.list()
+	return in.Kernel.List()
 }
 
-func (in inspector) open(pid int) (handle, error) {
+func (in inspector) Open(pid int) (proc.Handle, error) {
 	if in.onOpen != nil {
 		if err := in.onOpen(pid); err != nil {
 			return nil, err
 		}
 	}
-	return in.kernel.open(pid)
+	return in.Kernel.Open(pid)
 }
 
-func (in inspector) markers(pid int) ([]marker, error) {
+func (in inspector) Markers(pid int) ([]proc.Marker, error) {
 	if in.onMarkers != nil {
 		if err := in.onMarkers(pid); err != nil {
 			return nil, err
 		}
 	}
-	return in.kernel.markers(pid)
+	return in.Kernel.Markers(pid)
 }
 
 // nthQuery runs do at the nth query about pid.
@@ -444,8 +445,8 @@ func TestMissingEvidenceIsAFailureAndSignalsNothing(t *testing.T) {
 		{inspector{onOpen: nthQuery(1, a.PID(), broken)}, cannot(a.PID())},
 		{inspector{onOpen: nthQuery(2, a.PID(), broken)}, cannot(a.PID())},
 		{inspector{onMarkers: nthQuery(1, a.PID(), broken)}, cannot(a.PID())},
-		{inspector{onList: func() ([]entry, error) { return nil, syscall.EIO }}, "cannot list processes: input/output error"},
-		{inspector{onList: func() ([]entry, error) { return nil, nil }}, "the list of processes is empty"},
+		{inspector{onList: func() ([]proc.Entry, error) { return nil, syscall.EIO }}, "cannot list processes: input/output error"},
+		{inspector{onList: func() ([]proc.Entry, error) { return nil, nil }}, "the list of processes is empty"},
 	} {
 		reapOne(t, test.in.system(), a.dir, VerdictFailure, test.want)
 		a.wantLingering()
@@ -455,7 +456,7 @@ func TestMissingEvidenceIsAFailureAndSignalsNothing(t *testing.T) {
 }
 
 func TestEmptyListingIsAFailureWithNoReceiptToo(t *testing.T) {
-	in := inspector{onList: func() ([]entry, error) { return nil, nil }}
+	in := inspector{onList: func() ([]proc.Entry, error) { return nil, nil }}
 	reapOne(t, in.system(), t.TempDir(), VerdictFailure, "the list of processes is empty")
 }
 
@@ -463,7 +464,7 @@ func TestStuckProcessDoesNotHangReap(t *testing.T) {
 	a := abandon(t, linger)
 	a.ready(1)
 	sys := inspector{onMarkers: func(int) error { <-t.Context().Done(); return nil }}.system()
-	sys.patience = brief
+	sys.Timeout = brief
 	reapOne(t, sys, a.dir, VerdictFailure, "did not finish")
 	a.wantLingering()
 }
@@ -500,7 +501,7 @@ func TestUntrustedReceiptIsAFailureAndSignalsNothing(t *testing.T) {
 		want  string
 	}{
 		{"another identity with the marker", func(_ *testing.T, a abandoned) error {
-			a.edit(func(d *receiptData) { d.Leader.Start++ })
+			a.edit(func(d *receipt.Data) { d.Leader.Start++ })
 			return nil
 		}, "is not the one recorded, yet it carries the marker"},
 		{"another identity with the lock", func(t *testing.T, a abandoned) error {
@@ -508,7 +509,7 @@ func TestUntrustedReceiptIsAFailureAndSignalsNothing(t *testing.T) {
 			return nil
 		}, "yet another process holds the receipt"},
 		{"another PID namespace", func(_ *testing.T, a abandoned) error {
-			a.edit(func(d *receiptData) { d.Namespace = "pid:[1]" })
+			a.edit(func(d *receipt.Data) { d.Namespace = "pid:[1]" })
 			return nil
 		}, "in another PID namespace"},
 		{"corrupt", func(_ *testing.T, a abandoned) error { return os.Truncate(a.receipt(), 9) }, "carry its marker"},
@@ -541,9 +542,9 @@ func TestUntrustedReceiptIsAFailureAndSignalsNothing(t *testing.T) {
 }
 
 func TestOwnerInAnotherNamespaceOrMachineIsKnownByItsLock(t *testing.T) {
-	for _, change := range []func(*receiptData){
-		func(d *receiptData) { d.Namespace = "pid:[1]" },
-		func(d *receiptData) { d.Boot = "other" },
+	for _, change := range []func(*receipt.Data){
+		func(d *receipt.Data) { d.Namespace = "pid:[1]" },
+		func(d *receipt.Data) { d.Boot = "other" },
 	} {
 		dir := t.TempDir()
 		a := abandoned{startShell(t, linger, Options{StateDir: dir}), dir}
@@ -620,19 +621,19 @@ func TestWaitForAnotherReaperEndsWithTheContext(t *testing.T) {
 
 // spawnHook runs a function when the leader runs and is not yet recorded.
 type spawnHook struct {
-	kernel
+	proc.Kernel
 	after func()
 }
 
-func (k spawnHook) spawn(l launch) (child, error) {
+func (k spawnHook) Spawn(l proc.Spec) (*proc.Guard, error) {
 	defer k.after()
-	return k.kernel.spawn(l)
+	return k.Kernel.Spawn(l)
 }
 
 func TestTreeThatIsStartingIsOwned(t *testing.T) {
 	dir := t.TempDir()
 	var during Finding
-	sys := newSystem(spawnHook{nativeKernel(), func() { during = reapOne(t, native, dir, VerdictOwned) }})
+	sys := newSystem(spawnHook{proc.Native(), func() { during = reapOne(t, native, dir, VerdictOwned) }})
 	s := startOn(t, sys, sh(linger), Options{StateDir: dir})
 	s.ready(1)
 	s.wantLingering()
@@ -677,11 +678,11 @@ func TestReapNeverMisjudgesTreesThatComeAndGo(t *testing.T) {
 
 // BenchmarkReap judges and reaps receipts whose host and leader are gone.
 func BenchmarkReap(b *testing.B) {
-	self, err := thisHost()
+	self, err := receipt.Self()
 	if err != nil {
 		b.Fatal(err)
 	}
-	dead := storedIdentity{PID: 1<<22 + 1}
+	dead := proc.Identity{PID: 1<<22 + 1}
 	for name, call := range map[string]func(context.Context, string, *ReapOptions) ([]Finding, error){"inspect": Inspect, "reap": Reap} {
 		for _, n := range []int{100, 1000} {
 			b.Run(fmt.Sprintf("%s/%d", name, n), func(b *testing.B) {
@@ -690,7 +691,7 @@ func BenchmarkReap(b *testing.B) {
 					b.StopTimer()
 					for i := len(receiptsIn(dir)); i < n; i++ {
 						tree := strconv.Itoa(i)
-						text, _ := json.Marshal(receiptData{Version: 1, Marker: marker("0." + tree), Created: time.Now(), realm: self.realm, Owner: dead, Leader: dead})
+						text, _ := json.Marshal(receipt.Data{Version: 1, Marker: proc.Marker("0." + tree), Created: time.Now(), Realm: self.Realm, Owner: dead, Leader: dead})
 						putReceipt(b, dir, tree, string(text))
 					}
 					b.StartTimer()
@@ -707,14 +708,14 @@ func BenchmarkReap(b *testing.B) {
 func BenchmarkReceipt(b *testing.B) {
 	opts := Options{StateDir: b.TempDir()}
 	for b.Loop() {
-		m, err := newMarker(opts.StateDir)
+		m, err := receipt.NewMarker(opts.StateDir)
 		if err != nil {
 			b.Fatal(err)
 		}
-		r, err := openReceipt(m, "agent", opts)
-		if err := errors.Join(err, r.record(identity{PID: 2})); err != nil {
+		r, err := receipt.Create(opts.StateDir, m, "agent", false)
+		if err := errors.Join(err, r.Record(proc.Identity{PID: 2})); err != nil {
 			b.Fatal(err)
 		}
-		r.close(true)
+		r.Close(true)
 	}
 }

@@ -11,12 +11,16 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
+	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
+	"github.com/acpdrive/acpdrive/teardown/internal/scan"
 )
 
-// docket is a finding with the receipt that it rests on.
-type docket struct {
+// judgedReceipt is a finding with the receipt that it rests on.
+type judgedReceipt struct {
 	Finding
-	data receiptData
+	data receipt.Data
 }
 
 // judge gives each receipt of a state folder its verdict, once. All that it
@@ -25,36 +29,36 @@ type judge struct {
 	sys *system
 	dir string
 
-	folder  string // the first half of this folder's markers
-	entries []fs.DirEntry
-	here    realm
-	marked  map[marker][]int // from one pass over all processes
-	lineage map[int]bool     // the PIDs through which this process would be in a tree
-	blind   error            // why those two cannot be trusted
+	folder    string // the first half of this folder's markers
+	entries   []fs.DirEntry
+	here      proc.Realm
+	marked    map[proc.Marker][]int // from one pass over all processes
+	lineage   map[int]bool          // the PIDs through which this process would be in a tree
+	surveyErr error                 // why marked and lineage cannot be trusted
 }
 
 func newJudge(sys *system, dir string) *judge {
 	return &judge{sys: sys, dir: dir}
 }
 
-// judgeAll returns a docket for each receipt, and for each process that lacks
+// judgeAll returns a result for each receipt, and for each process that lacks
 // one. It changes nothing.
-func (j *judge) judgeAll(ctx context.Context) (dockets []docket, err error) {
-	if j.folder, err = folderID(j.dir); err == nil {
+func (j *judge) judgeAll(ctx context.Context) (judged []judgedReceipt, err error) {
+	if j.folder, err = receipt.FolderID(j.dir); err == nil {
 		j.dir, err = filepath.Abs(j.dir)
 	}
 	if err != nil {
-		return nil, cause(err)
+		return nil, proc.Cause(err)
 	}
 	if info, err := os.Stat(j.dir); err == nil && !info.IsDir() {
 		return nil, errors.New("not a directory") // which Windows would call not found
 	}
-	// Processes first, files second. A receipt is written before its tree
-	// starts and removed after it ends, so a marked process that is still
-	// there after its receipt was missed truly has none.
-	j.blind = j.survey(ctx)
-	if j.entries, err = os.ReadDir(filepath.Join(j.dir, receiptFolder)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, cause(err)
+	// Read the processes first and the files second. A receipt is written before
+	// its tree starts and removed after it ends. So if a marked process is seen
+	// both before and after a failed look for its receipt, it has none.
+	j.surveyErr = j.survey(ctx)
+	if j.entries, err = os.ReadDir(filepath.Join(j.dir, receipt.Folder)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, proc.Cause(err)
 	}
 	strays := map[int]bool{}
 	for _, tree := range j.trees() {
@@ -62,7 +66,7 @@ func (j *judge) judgeAll(ctx context.Context) (dockets []docket, err error) {
 			break
 		}
 		if d, found := j.judgeReceipt(tree); found {
-			dockets = append(dockets, d)
+			judged = append(judged, d)
 			continue
 		}
 		for _, pid := range j.stillMarked(j.markerOf(tree)) {
@@ -73,42 +77,42 @@ func (j *judge) judgeAll(ctx context.Context) (dockets []docket, err error) {
 		return nil, context.Cause(ctx)
 	}
 	for pid := range strays {
-		dockets = append(dockets, failure(pid, fmt.Sprintf("process %d carries this state folder's marker and has no receipt", pid)))
+		judged = append(judged, failure(pid, fmt.Sprintf("process %d carries this state folder's marker and has no receipt", pid)))
 	}
-	if j.blind != nil && !slices.ContainsFunc(dockets, func(d docket) bool { return d.Diagnostic == j.blind.Error() }) {
-		// Silence would say that there is no stray, which nobody knows.
-		dockets = append(dockets, failure(0, j.blind.Error()))
+	if j.surveyErr != nil && !slices.ContainsFunc(judged, func(d judgedReceipt) bool { return d.Diagnostic == j.surveyErr.Error() }) {
+		// An empty result would claim that no process lacks a receipt.
+		judged = append(judged, failure(0, j.surveyErr.Error()))
 	}
-	slices.SortStableFunc(dockets, func(a, b docket) int {
+	slices.SortStableFunc(judged, func(a, b judgedReceipt) int {
 		return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.PID, b.PID))
 	})
-	return dockets, nil
+	return judged, nil
 }
 
-func failure(pid int, diagnostic string) docket {
-	return docket{Finding: Finding{Verdict: VerdictFailure, PID: pid, Diagnostic: diagnostic}}
+func failure(pid int, diagnostic string) judgedReceipt {
+	return judgedReceipt{Finding: Finding{Verdict: VerdictFailure, PID: pid, Diagnostic: diagnostic}}
 }
 
-func (j *judge) markerOf(tree string) marker { return marker(j.folder + "." + tree) }
+func (j *judge) markerOf(tree string) proc.Marker { return proc.Marker(j.folder + "." + tree) }
 
 // survey finds out where we are, and which processes carry which markers.
 func (j *judge) survey(ctx context.Context) error {
-	self, err := thisHost()
+	self, err := receipt.Self()
 	if err != nil {
 		return err
 	}
-	j.here = self.realm
-	if j.lineage, err = j.sys.lineage(); err != nil {
+	j.here = self.Realm
+	if j.lineage, err = j.sys.Lineage(); err != nil {
 		return err
 	}
 	// Reading the environment of a process that is stuck in the kernel can block.
-	ctx, cancel := context.WithTimeoutCause(ctx, j.sys.patience, errScanStuck)
+	ctx, cancel := context.WithTimeoutCause(ctx, j.sys.Timeout, scan.ErrStuck)
 	defer cancel()
-	var marked map[marker][]int
+	var marked map[proc.Marker][]int
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		marked, err = j.sys.allMarkers(ctx)
+		marked, err = j.sys.AllMarkers(ctx)
 		done <- err
 	}()
 	select {
@@ -121,9 +125,9 @@ func (j *judge) survey(ctx context.Context) error {
 }
 
 // stillMarked looks again at the processes on which the survey saw m.
-func (j *judge) stillMarked(m marker) (pids []int) {
+func (j *judge) stillMarked(m proc.Marker) (pids []int) {
 	for _, pid := range j.marked[m] {
-		if markers, err := j.sys.visibleMarkers(pid); err != nil || slices.Contains(markers, m) {
+		if markers, err := j.sys.VisibleMarkers(pid); err != nil || slices.Contains(markers, m) {
 			pids = append(pids, pid)
 		}
 	}
@@ -135,13 +139,13 @@ func (j *judge) stillMarked(m marker) (pids []int) {
 func (j *judge) trees() []string {
 	trees := map[string]bool{}
 	for _, entry := range j.entries {
-		if tree, ok := strings.CutSuffix(entry.Name(), receiptExt); ok {
+		if tree, ok := strings.CutSuffix(entry.Name(), receipt.Ext); ok {
 			trees[tree] = true
 		}
 	}
 	for m := range j.marked {
 		// Any process can set a marker, so it must not be able to spell a path.
-		if folder, tree := m.split(); folder == j.folder && strings.Trim(tree, "0123456789abcdef") == "" {
+		if folder, tree := m.Split(); folder == j.folder && strings.Trim(tree, "0123456789abcdef") == "" {
 			trees[tree] = true
 		}
 	}
@@ -149,9 +153,9 @@ func (j *judge) trees() []string {
 }
 
 // judgeReceipt reports false if there is no such receipt, or none any more.
-func (j *judge) judgeReceipt(tree string) (d docket, found bool) {
-	// The owner can have its last word between our reading the file and our
-	// looking for the owner. It replaces a receipt once and removes it once.
+func (j *judge) judgeReceipt(tree string) (d judgedReceipt, found bool) {
+	// The owner can change the file and exit after we have read it. It replaces a
+	// receipt once and removes it once, so three tries are enough.
 	for range 3 {
 		var outdated bool
 		if d, found, outdated = j.judgeFile(tree); !outdated {
@@ -161,17 +165,17 @@ func (j *judge) judgeReceipt(tree string) (d docket, found bool) {
 	return d, found
 }
 
-func (j *judge) judgeFile(tree string) (d docket, found, outdated bool) {
-	d.Receipt = receiptPath(j.dir, tree)
-	f, err := openReceiptFile(d.Receipt)
+func (j *judge) judgeFile(tree string) (d judgedReceipt, found, outdated bool) {
+	d.Receipt = receipt.Path(j.dir, tree)
+	f, err := receipt.Open(d.Receipt)
 	if errors.Is(err, fs.ErrNotExist) {
 		return d, false, false
 	}
 	if err != nil {
-		err = fmt.Errorf("the receipt cannot be read: %w", cause(err))
+		err = fmt.Errorf("the receipt cannot be read: %w", proc.Cause(err))
 	} else {
 		defer f.Close()
-		d.data, err = readReceipt(f, tree)
+		d.data, err = receipt.Read(f, tree)
 	}
 	if err != nil {
 		d.Verdict, d.Diagnostic, d.Marked = VerdictFailure, err.Error(), j.marked[j.markerOf(tree)]
@@ -182,7 +186,7 @@ func (j *judge) judgeFile(tree string) (d docket, found, outdated bool) {
 	}
 	d.PID, d.OwnerPID, d.Command, d.Started = d.data.Leader.PID, d.data.Owner.PID, d.data.Command, d.data.Created
 	d.Marked = j.marked[d.data.Marker]
-	d.Verdict, d.Diagnostic = j.verdict(d.data, func() bool { return receiptHeld(f) })
+	d.Verdict, d.Diagnostic = j.verdict(d.data, func() bool { return receipt.Held(f) })
 	if j.isInside(d) {
 		d.Verdict, d.Diagnostic = VerdictFailure, d.Diagnostic+", but this process runs inside its tree: reap it from outside"
 	}
@@ -191,14 +195,14 @@ func (j *judge) judgeFile(tree string) (d docket, found, outdated bool) {
 
 // isInside reports whether reaping d would end this process's own ancestors, or
 // the trees that it owns, which carry its markers.
-func (j *judge) isInside(d docket) bool {
+func (j *judge) isInside(d judgedReceipt) bool {
 	if d.Verdict == VerdictOrphan && j.lineage[d.PID] {
 		return true
 	}
 	if d.data.KeepSurvivors || d.Verdict != VerdictOrphan && d.Verdict != VerdictStale {
 		return false
 	}
-	return slices.Contains(strings.Split(os.Getenv(markerEnv), ","), string(d.data.Marker)) ||
+	return slices.Contains(strings.Split(os.Getenv(proc.MarkerEnv), ","), string(d.data.Marker)) ||
 		slices.ContainsFunc(d.Marked, func(pid int) bool { return j.lineage[pid] })
 }
 
@@ -215,25 +219,25 @@ func superseded(f *os.File, path string) bool {
 // verdict decides one valid receipt. It calls held, which asks whether the
 // owner's lock is taken, after looking for the owner: a process drops its locks
 // before it is seen to have exited.
-func (j *judge) verdict(d receiptData, held func() bool) (Verdict, string) {
-	if d.realm != j.here {
+func (j *judge) verdict(d receipt.Data, held func() bool) (Verdict, string) {
+	if d.Realm != j.here {
 		switch {
 		case held():
 			return VerdictOwned, "its owner holds the receipt from another PID namespace or machine"
-		case j.blind != nil:
-			return VerdictFailure, j.blind.Error()
+		case j.surveyErr != nil:
+			return VerdictFailure, j.surveyErr.Error()
 		case d.Boot != j.here.Boot:
 			return VerdictStale, "it is from another boot"
 		}
 		return VerdictFailure, fmt.Sprintf("cannot inspect its processes: they are in another PID namespace, %q", d.Namespace)
 	}
-	switch owner, err := j.sys.lookFor(identity(d.Owner)); {
-	case owner == present:
+	switch owner, err := j.sys.LookFor(d.Owner); {
+	case owner == scan.Present:
 		return VerdictOwned, fmt.Sprintf("its owner, process %d, is alive", d.Owner.PID)
 	case err != nil:
 		return VerdictFailure, err.Error()
-	case j.blind != nil:
-		return VerdictFailure, j.blind.Error()
+	case j.surveyErr != nil:
+		return VerdictFailure, j.surveyErr.Error()
 	case held():
 		return VerdictFailure, fmt.Sprintf("evidence conflicts: its owner, process %d, is gone, yet another process holds the receipt", d.Owner.PID)
 	}
@@ -241,19 +245,19 @@ func (j *judge) verdict(d receiptData, held func() bool) (Verdict, string) {
 }
 
 // verdictOnLeader decides a receipt whose owner is known to be gone.
-func (j *judge) verdictOnLeader(d receiptData) (Verdict, string) {
+func (j *judge) verdictOnLeader(d receipt.Data) (Verdict, string) {
 	pid := d.Leader.PID
-	switch leader, err := j.sys.lookFor(identity(d.Leader)); {
+	switch leader, err := j.sys.LookFor(d.Leader); {
 	case err != nil:
 		return VerdictFailure, err.Error()
-	case leader == present:
+	case leader == scan.Present:
 		return VerdictOrphan, fmt.Sprintf("its owner, process %d, is gone", d.Owner.PID)
 	case pid == 0:
 		return VerdictStale, fmt.Sprintf("its owner, process %d, died during the start", d.Owner.PID)
-	case leader == absent:
+	case leader == scan.Absent:
 		return VerdictStale, fmt.Sprintf("process %d is gone", pid)
 	}
-	switch markers, err := j.sys.visibleMarkers(pid); {
+	switch markers, err := j.sys.VisibleMarkers(pid); {
 	case err != nil:
 		return VerdictFailure, err.Error()
 	case slices.Contains(markers, d.Marker):

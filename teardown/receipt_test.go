@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
+	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
 )
 
 const v1Tree = "0f1e2d3c4b5a69788796a5b4c3d2e1f0"
@@ -26,7 +28,7 @@ func v1Receipt(t testing.TB) string {
 
 func putReceipt(t testing.TB, dir, tree, text string) string {
 	t.Helper()
-	path := receiptPath(dir, tree)
+	path := receipt.Path(dir, tree)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		t.Fatal(err)
 	}
@@ -37,14 +39,14 @@ func putReceipt(t testing.TB, dir, tree, text string) string {
 }
 
 func TestVersion1ReceiptStaysReadable(t *testing.T) {
-	want := receiptData{
+	want := receipt.Data{
 		Version:       1,
 		Marker:        "5d41c7a09b3e62f8." + v1Tree,
 		Command:       "gemini",
 		Created:       time.Date(2026, 12, 25, 11, 30, 0, 123e6, time.UTC),
-		realm:         realm{Boot: "7b1f4c52-9d0e-4a36-8c57-2e6f1a9b3d40", Namespace: "pid:[4026531836]"},
-		Owner:         storedIdentity{PID: 4100, Start: 91200, Unique: 52001},
-		Leader:        storedIdentity{PID: 4107, Start: 91203, Unique: 52008},
+		Realm:         proc.Realm{Boot: "7b1f4c52-9d0e-4a36-8c57-2e6f1a9b3d40", Namespace: "pid:[4026531836]"},
+		Owner:         proc.Identity{PID: 4100, Start: 91200, Unique: 52001},
+		Leader:        proc.Identity{PID: 4107, Start: 91203, Unique: 52008},
 		KeepSurvivors: true,
 	}
 	v1 := v1Receipt(t)
@@ -53,8 +55,8 @@ func TestVersion1ReceiptStaysReadable(t *testing.T) {
 		"with a later field": strings.Replace(v1, "{", `{"later":[1],`, 1),
 		"saved by an editor": "\uFEFF\r\n" + strings.ReplaceAll(v1, ",", ",\r\n"),
 	} {
-		got, err := parseReceipt([]byte(text), v1Tree)
-		if diff := cmp.Diff(want, got, cmp.AllowUnexported(receiptData{})); err != nil || diff != "" {
+		got, err := receipt.Parse([]byte(text), v1Tree)
+		if diff := cmp.Diff(want, got, cmp.AllowUnexported(receipt.Data{})); err != nil || diff != "" {
 			t.Errorf("%s: %v (-want +got):\n%s", name, err, diff)
 		}
 	}
@@ -92,7 +94,7 @@ func TestBadReceiptIsReportedAndKeptAndStopsNoOther(t *testing.T) {
 		{"empty", "", "corrupt"},
 		{"cut short", v1[:len(v1)/2], "corrupt"},
 		{"null", "null", "no format version"},
-		{"huge", v1 + strings.Repeat(" ", maxReceiptSize), "larger than 64 KiB"},
+		{"huge", v1 + strings.Repeat(" ", receipt.MaxSize), "larger than 64 KiB"},
 		{"newer", `{"version":2,"owner":"anything"}`, "has format 2 and this release reads up to 1"},
 		{"renamed", edit(v1Tree, "00"), "does not match its file name"},
 		{"no boot", edit(`"boot"`, `"x"`), "no boot id"},
@@ -197,7 +199,7 @@ func TestDefaultStateDir(t *testing.T) {
 func FuzzReceiptNeverNamesAGroup(f *testing.F) {
 	f.Add(v1Receipt(f))
 	f.Fuzz(func(t *testing.T, text string) {
-		d, err := parseReceipt([]byte(text), v1Tree)
+		d, err := receipt.Parse([]byte(text), v1Tree)
 		if err == nil && (int32(d.Owner.PID) <= 0 || int32(d.Leader.PID) < 0 || !strings.HasSuffix(string(d.Marker), v1Tree)) {
 			t.Errorf("accepted %+v", d)
 		}

@@ -2,8 +2,10 @@
 
 package teardown
 
+import "github.com/acpdrive/acpdrive/teardown/internal/proc"
+
 // reopen takes hold of the process id. It returns nil if that has exited.
-func (s *system) reopen(id identity) handle {
-	_, h, _ := s.find(id)
+func (s *system) reopen(id proc.Identity) proc.Handle {
+	_, h, _ := s.Find(id)
 	return h
 }

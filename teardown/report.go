@@ -51,7 +51,7 @@ const (
 	StepKill   Step = "kill"   // KILL
 )
 
-// Evidence is the ground for believing that a tree is empty. More kinds may
+// Evidence says how a tree is known to be empty. More kinds may
 // be added.
 type Evidence string
 
@@ -63,7 +63,7 @@ const (
 	EvidenceJob    Evidence = "job"    // the Job Object is empty
 )
 
-// Survivor is a process of the tree that teardown dealt with by itself.
+// Survivor is a process that the sweep signalled, or that could not be ended.
 type Survivor struct {
 	// PID is 0 for processes that are known to exist but could not be caught.
 	PID int `json:"pid"`

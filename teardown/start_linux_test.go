@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 	"golang.org/x/sys/unix"
 )
 
@@ -127,8 +128,8 @@ func TestCommandReachesTheProcessUnchanged(t *testing.T) {
 		equal(t, dir, s.line())
 		descriptors, _ := exec.Command("sh", "-c", "echo $(ls /proc/self/fd)").Output()
 		equal(t, string(descriptors), s.line()+"\n")
-		info, err := native.inspect(s.PID())
-		if err != nil || info.session != s.PID() || info.group != s.PID() {
+		info, err := native.Inspect(s.PID())
+		if err != nil || info.Session != s.PID() || info.Group != s.PID() {
 			t.Errorf("%d leads no session: %+v, %v", s.PID(), info, err)
 		}
 	})
@@ -151,7 +152,7 @@ func TestRelativePathIsRelativeToTheHost(t *testing.T) {
 }
 
 func TestIdleProcessCostsOneGoroutineAndNoThread(t *testing.T) {
-	if !havePidfds() {
+	if !proc.Native().(proc.Linux).Pidfds() {
 		t.Skip("this kernel has no pidfds")
 	}
 	const n = 100

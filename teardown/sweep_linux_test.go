@@ -13,6 +13,9 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/internal/testing/nstest"
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
+	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
+	"github.com/acpdrive/acpdrive/teardown/internal/scan"
 	"golang.org/x/sys/unix"
 )
 
@@ -179,9 +182,9 @@ func TestOuterDriverFindsWhatAnInnerOneLeft(t *testing.T) {
 }
 
 func TestMarkerKeepsOuterTreesAndDropsForeignOnes(t *testing.T) {
-	t.Setenv(markerEnv, "f.outer")
-	env := marker("0.inner").addTo([]string{"A=1", markerEnv + "=0.sibling"})
-	equal(t, []marker{"f.outer", "0.inner"}, parseMarkers([]byte(strings.Join(env, "\x00"))))
+	t.Setenv(proc.MarkerEnv, "f.outer")
+	env := proc.Marker("0.inner").AddTo([]string{"A=1", proc.MarkerEnv + "=0.sibling"})
+	equal(t, []proc.Marker{"f.outer", "0.inner"}, proc.ParseMarkers([]byte(strings.Join(env, "\x00"))))
 }
 
 func TestMarkerNamesTheStateFolderUnderEverySpelling(t *testing.T) {
@@ -190,11 +193,11 @@ func TestMarkerNamesTheStateFolderUnderEverySpelling(t *testing.T) {
 		t.Fatal(err)
 	}
 	folder := func(dir string) string {
-		m, err := newMarker(dir)
+		m, err := receipt.NewMarker(dir)
 		if err != nil {
 			t.Fatal(err)
 		}
-		folder, _ := m.split()
+		folder, _ := m.Split()
 		return folder
 	}
 	equal(t, folder(dir+"/state"), folder(dir+"/link/"))
@@ -239,12 +242,12 @@ func TestProcOfAnotherNamespaceIsRefused(t *testing.T) {
 	equal(t, byTerm, report.Exit)
 	equal(t, EvidenceNone, report.Evidence)
 	contains(t, s.logged(), "another PID namespace")
-	_, err := native.open(os.Getpid())
+	_, err := native.Open(os.Getpid())
 	contains(t, fmt.Sprint(err), "another PID namespace")
 }
 
 func TestTeardownWorksWithoutPidfds(t *testing.T) {
-	sys := newSystem(linuxKernel{pidfds: func() bool { return false }})
+	sys := newSystem(proc.Linux{Pidfds: func() bool { return false }})
 	s := startOn(t, sys, sh(daemon+stubborn), Options{TermGrace: brief})
 	daemon := s.ready(2)
 	report := s.stop()
@@ -254,36 +257,34 @@ func TestTeardownWorksWithoutPidfds(t *testing.T) {
 
 // countingKernel notes what a scan reads.
 type countingKernel struct {
-	kernel
-	lists atomic.Int64
-	gate  sync.RWMutex // listing waits while it is locked
-	read  sync.Map     // of PIDs
+	proc.Kernel
+	gate sync.RWMutex // listing waits while it is locked
+	read sync.Map     // of PIDs
 }
 
-func (k *countingKernel) list() ([]entry, bool, error) {
+func (k *countingKernel) List() ([]proc.Entry, bool, error) {
 	k.gate.RLock()
 	defer k.gate.RUnlock()
-	k.lists.Add(1)
-	return k.kernel.list()
+	return k.Kernel.List()
 }
 
-func (k *countingKernel) inspect(pid int) (procInfo, error) {
+func (k *countingKernel) Inspect(pid int) (proc.Info, error) {
 	k.read.Store(pid, true)
-	return k.kernel.inspect(pid)
+	return k.Kernel.Inspect(pid)
 }
 
 func TestScanReadsAnOlderProcessOnlyOnce(t *testing.T) {
 	older := startShell(t, linger, Options{})
 	older.ready(1)
-	born, err := native.inspect(older.PID())
+	born, err := native.Inspect(older.PID())
 	if err != nil {
 		t.Fatal(err)
 	}
-	k := &countingKernel{kernel: nativeKernel()}
+	k := &countingKernel{Kernel: proc.Native()}
 	sys := newSystem(k)
 	for _, wantRead := range []bool{true, false} {
 		k.read.Clear()
-		if _, err := sys.scan(query{marker: "none", since: born.start + 1}); err != nil {
+		if _, err := sys.Scan(scan.Query{Marker: "none", Since: born.Start + 1}); err != nil {
 			t.Fatal(err)
 		}
 		_, read := k.read.Load(older.PID())
@@ -297,15 +298,15 @@ func TestSurvivorOnAnOlderProcessesPIDIsFound(t *testing.T) {
 	}
 	older := startShell(t, linger, Options{})
 	older.ready(1)
-	born, _ := native.inspect(older.PID())
-	sys := newSystem(nativeKernel())
+	born, _ := native.Inspect(older.PID())
+	sys := newSystem(proc.Native())
 	var s *shell
 	eventually(t, "a later clock tick", func() bool {
 		s = startOn(t, sys, sh(fmt.Sprintf(`read _; echo %d >/proc/sys/kernel/ns_last_pid; setsid sh -c '%s' & read _`, older.PID()-1, linger)), Options{})
-		info, _ := native.inspect(s.PID())
-		return info.start > born.start
+		info, _ := native.Inspect(s.PID())
+		return info.Start > born.Start
 	})
-	if _, err := sys.scan(query{marker: "none"}); err != nil { // remembers it as old
+	if _, err := sys.Scan(scan.Query{Marker: "none"}); err != nil { // remembers it as old
 		t.Fatal(err)
 	}
 	older.stop()
@@ -316,37 +317,16 @@ func TestSurvivorOnAnOlderProcessesPIDIsFound(t *testing.T) {
 	equal(t, []int{older.PID()}, pidsOf(s.stop().Swept))
 }
 
-func TestOneScanServesAllWhoWait(t *testing.T) {
-	const n = 50
-	k := &countingKernel{kernel: nativeKernel()}
-	sys := newSystem(k)
-	k.gate.Lock()
-	var wg sync.WaitGroup
-	for i := range n {
-		wg.Go(func() { _, _ = sys.scan(query{marker: marker(fmt.Sprint(i)), since: 1 << 62}) })
-		eventually(t, "the request to queue", func() bool {
-			sys.mu.Lock()
-			defer sys.mu.Unlock()
-			return sys.scanning && len(sys.waiting) == i
-		})
-	}
-	k.gate.Unlock()
-	wg.Wait()
-	if lists := k.lists.Load(); lists > 2*maxListings {
-		t.Errorf("%d listings for %d requests, want two passes", lists, n)
-	}
-}
-
 func TestStuckScanDoesNotHangStop(t *testing.T) {
-	k := &countingKernel{kernel: nativeKernel()}
+	k := &countingKernel{Kernel: proc.Native()}
 	sys := newSystem(k)
-	sys.patience = brief
+	sys.Timeout = brief
 	k.gate.Lock()
 	defer k.gate.Unlock()
 	s := startOn(t, sys, sh(linger), Options{})
 	s.ready(1)
 	equal(t, EvidenceNone, s.stop().Evidence)
-	contains(t, s.logged(), errScanStuck.Error())
+	contains(t, s.logged(), scan.ErrStuck.Error())
 }
 
 func TestStrangerThatIsStuckDoesNotStopTheSweep(t *testing.T) {
@@ -358,7 +338,7 @@ func TestStrangerThatIsStuckDoesNotStopTheSweep(t *testing.T) {
 		}
 		return nil
 	}}.system()
-	sys.patience = 4 * time.Second
+	sys.Timeout = 4 * time.Second
 	trees := []*shell{startOn(t, sys, sh(daemon+linger), Options{}), startOn(t, sys, sh(daemon+linger), Options{})}
 	stranger := startShell(t, linger, Options{})
 	stuck.Store(int64(stranger.PID()))

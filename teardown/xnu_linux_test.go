@@ -4,11 +4,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 	"golang.org/x/sys/unix"
 )
 
@@ -19,29 +20,29 @@ type mac struct {
 	earlyNote bool  // NOTE_EXIT comes while the child is not yet waitable
 	groupErr  error // what a group signal answers
 	status    unix.WaitStatus
-	procFault func(*xnuProc) error
+	procFault func(*proc.XNUProc) error
 }
 
-func (m mac) system() *system { return newSystem(xnuKernel{m}) }
+func (m mac) system() *system { return newSystem(proc.XNU{XNUCalls: m}) }
 
-func (m mac) procs() (procs []xnuProc, err error) {
-	all, err := readNumbered("/proc")
+func (m mac) Procs() (procs []proc.XNUProc, err error) {
+	all, _, err := native.List()
 	for _, e := range all {
-		if p, err := m.proc(e.pid); err == nil {
+		if p, err := m.Proc(e.PID); err == nil {
 			procs = append(procs, p)
 		}
 	}
-	return append(procs, xnuProc{name: "kernel_task"}), err
+	return append(procs, proc.XNUProc{Name: "kernel_task"}), err
 }
 
-func (m mac) proc(pid int) (xnuProc, error) {
-	stat, err := readStat(pid)
+func (m mac) Proc(pid int) (proc.XNUProc, error) {
+	stat, err := native.Inspect(pid)
 	if err != nil {
-		return xnuProc{}, err
+		return proc.XNUProc{}, err
 	}
-	p := xnuProc{pid: pid, parent: stat.parent, group: stat.group, start: stat.start, name: stat.name, exiting: stat.exiting, zombie: stat.dead}
-	if p.zombie {
-		p.status = max(zombieStatus(pid), m.status)
+	p := proc.XNUProc{PID: pid, Parent: stat.Parent, Group: stat.Group, Start: stat.Start, Name: stat.Name, Exiting: exiting(pid), Zombie: stat.Dead}
+	if p.Zombie {
+		p.Status = max(zombieStatus(pid), m.status)
 	}
 	if m.procFault != nil {
 		err = m.procFault(&p)
@@ -49,20 +50,25 @@ func (m mac) proc(pid int) (xnuProc, error) {
 	return p, err
 }
 
-// zombieStatus reads the last field of /proc/PID/stat.
 func zombieStatus(pid int) unix.WaitStatus {
-	text, _ := readProc(procPath(pid, "stat"), 1024)
-	return unix.WaitStatus(leadingNumber(text[strings.LastIndexByte(string(text), ' ')+1:]))
+	status, _ := strconv.Atoi(statField(pid, 52))
+	return unix.WaitStatus(status)
 }
 
-func (mac) session(pid int) (int, error) {
-	if stat, err := readStat(pid); err != nil || stat.exiting {
+func exiting(pid int) bool {
+	const pfExiting = 4
+	flags, err := strconv.Atoi(statField(pid, 9))
+	return err != nil || flags&pfExiting != 0
+}
+
+func (mac) Session(pid int) (int, error) {
+	if exiting(pid) {
 		return 0, syscall.ESRCH
 	}
 	return unix.Getsid(pid)
 }
 
-func (mac) procArgs(pid int) ([]byte, error) {
+func (mac) ProcArgs(pid int) ([]byte, error) {
 	args, err := os.ReadFile(procPath(pid, "cmdline"))
 	environ, envErr := os.ReadFile(procPath(pid, "environ"))
 	if err != nil || envErr != nil || len(args) == 0 {
@@ -75,18 +81,21 @@ func procArgs2(argc int, rest string) []byte {
 	return append(binary.NativeEndian.AppendUint32(nil, uint32(argc)), "/bin/program\x00\x00\x00\x00"+rest...)
 }
 
-func (m mac) awaitNoteExit(pid int, _ func() bool) (unix.WaitStatus, error) {
+func (m mac) AwaitNoteExit(pid int, _ func() bool) (unix.WaitStatus, error) {
 	if m.attachErr != nil {
 		return 0, m.attachErr
 	}
 	if m.earlyNote {
 		return 0, nil
 	}
-	err := retryEINTR(func() error { return unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED|unix.WNOWAIT, nil) })
+	var err error = unix.EINTR
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED|unix.WNOWAIT, nil)
+	}
 	return zombieStatus(pid), err
 }
 
-func (m mac) kill(pid int, s syscall.Signal) error {
+func (m mac) Kill(pid int, s syscall.Signal) error {
 	if pid < 0 && m.groupErr != nil {
 		return m.groupErr
 	}
@@ -99,7 +108,7 @@ var macQuirks = map[string]mac{
 	"ESRCH on attach":               {attachErr: syscall.ESRCH},
 	"no descriptor for the kqueue":  {attachErr: syscall.EMFILE},
 	"EPERM for every group signal":  {groupErr: syscall.EPERM},
-	"exit status too large to list": {status: statusTooLarge},
+	"exit status too large to list": {status: 0xffff},
 }
 
 func TestMacLadderEndsTheWholeTree(t *testing.T) {
@@ -129,51 +138,31 @@ func TestMacLeaderThatExitsFirstIsSweptWithNoGroupSignal(t *testing.T) {
 			equal(t, ExitStatus{Code: 255}, report.Exit)
 			equal(t, 0, report.GroupSignals)
 			equal(t, child, pidsOf(report.Swept))
-			if _, _, err := wait4(s.PID()); !errors.Is(err, syscall.ECHILD) {
+			if _, err := unix.Wait4(s.PID(), nil, unix.WNOHANG, nil); !errors.Is(err, syscall.ECHILD) {
 				t.Errorf("the leader was not reaped: %v", err)
 			}
 		})
 	}
 }
 
-func TestMacFailedSysctlDoesNotGiveUpALiveChild(t *testing.T) {
-	var failing atomic.Bool
-	m := mac{procFault: func(*xnuProc) error {
-		if failing.Load() {
-			return syscall.ESRCH
-		}
-		return nil
-	}}
-	s := startOn(t, m.system(), sh(linger), Options{})
-	s.ready(1)
-	failing.Store(true)
-	_, exited, err := (&xnuChild{kernel: xnuKernel{m}, id: identity{PID: s.PID()}}).peek()
-	failing.Store(false)
-	if exited || err != nil {
-		t.Errorf("peek = %v, %v", exited, err)
-	}
-}
-
 func TestMacSignalsNoProcessThatItCannotVerify(t *testing.T) {
 	s := startShell(t, linger, Options{})
 	s.ready(1)
-	var fault func(*xnuProc) error
-	k := xnuKernel{mac{procFault: func(p *xnuProc) error { return fault(p) }}}
-	fault = func(*xnuProc) error { return nil }
-	h, err := k.open(s.PID())
+	var fault func(*proc.XNUProc) error
+	k := proc.XNU{XNUCalls: mac{procFault: func(p *proc.XNUProc) error { return fault(p) }}}
+	fault = func(*proc.XNUProc) error { return nil }
+	h, err := k.Open(s.PID())
 	if err != nil {
 		t.Fatal(err)
 	}
 
-	fault = func(p *xnuProc) error { p.start++; return nil } // the PID was recycled
-	equal(t, true, errors.Is(h.signal(sigKill), syscall.ESRCH))
-	equal(t, true, h.gone())
-	_, _, err = (&xnuChild{kernel: k, id: h.identity()}).peek()
-	equal(t, true, errors.Is(err, syscall.ECHILD))
+	fault = func(p *proc.XNUProc) error { p.Start++; return nil } // the PID was recycled
+	equal(t, true, errors.Is(h.Signal(proc.Kill), syscall.ESRCH))
+	equal(t, true, h.Gone())
 
-	fault = func(*xnuProc) error { return syscall.ENOMEM }
-	equal(t, true, errors.Is(h.signal(sigKill), syscall.ENOMEM))
-	equal(t, false, h.gone())
+	fault = func(*proc.XNUProc) error { return syscall.ENOMEM }
+	equal(t, true, errors.Is(h.Signal(proc.Kill), syscall.ENOMEM))
+	equal(t, false, h.Gone())
 	s.wantLingering()
 }
 
@@ -182,21 +171,4 @@ func TestMacReapEndsAnOrphan(t *testing.T) {
 	a.ready(3)
 	reapOne(t, mac{}.system(), a.dir, VerdictOrphan)
 	a.wantEmpty()
-}
-
-func TestMacArgumentIsNeverTakenForAMarker(t *testing.T) {
-	const arg, env = markerEnv + "=a.1\x00", "A=b\x00" + markerEnv + "=b.2,c.3\x00"
-	for _, test := range []struct {
-		args []byte
-		want []marker
-	}{
-		{procArgs2(3, "grep\x00\x00"+arg+env), []marker{"b.2", "c.3"}},
-		{procArgs2(2, "retitled\x00\x00\x00\x00"+env), []marker{"b.2", "c.3"}},
-		{procArgs2(2, "\x00"+arg), nil},
-		{procArgs2(2, "protected\x00"+arg), nil},
-		{procArgs2(1<<30, "cut"), nil},
-		{nil, nil},
-	} {
-		equal(t, test.want, parseMarkers(xnuEnviron(test.args)))
-	}
 }
