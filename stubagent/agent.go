@@ -21,6 +21,8 @@ const (
 	methodNew           = "session/new"
 	methodLoad          = "session/load"
 	methodResume        = "session/resume"
+	methodFork          = "session/fork"
+	methodList          = "session/list"
 	methodPrompt        = "session/prompt"
 	methodCancel        = "session/cancel"
 	methodCancelRequest = "$/cancel_request"
@@ -32,6 +34,7 @@ type agent struct {
 	scenario Scenario
 	matchers []*regexp.Regexp // one for each of scenario.Prompts
 	workdir  string
+	store    store
 	open     context.Context // ends when the stub begins to wind down
 	windDown context.CancelFunc
 	scripts  sync.WaitGroup
@@ -48,7 +51,7 @@ type agent struct {
 	callCount     int
 	position      int
 	seen          map[string]sighting // by method
-	arrival       chan struct{}       // closed and replaced at each message
+	arrival       chan struct{}       // closed and replaced by announce
 }
 
 type sighting struct{ count, latest int }
@@ -64,6 +67,10 @@ type exchange struct {
 	position  int
 	behind    []chan struct{} // for a prompt, the ends of the turns that were open when it came
 
+	// For a prompt, guarded by the agent's mu.
+	steers []*exchange // accepted, and not yet taken by a step
+	ending bool        // it accepts no more steers
+
 	ctx       context.Context // ends at a cancel or when the stub winds down
 	interrupt context.CancelFunc
 	cancelled chan struct{}
@@ -73,7 +80,7 @@ type exchange struct {
 
 func newAgent(c *conn, scenario Scenario) *agent {
 	a := &agent{
-		conn: c, scenario: scenario, arrival: make(chan struct{}),
+		conn: c, scenario: scenario, store: store(scenario.Store), arrival: make(chan struct{}),
 		calls: map[string][]chan jsontext.Value{}, seen: map[string]sighting{},
 	}
 	a.open, a.windDown = context.WithCancel(c.life)
@@ -87,13 +94,16 @@ func newAgent(c *conn, scenario Scenario) *agent {
 	}
 	for _, saved := range scenario.Sessions {
 		s := a.addSession(string(saved.ID))
-		s.dir, s.title, s.past = cmp.Or(saved.Dir, a.workdir), saved.Title, saved.History
+		s.dir, s.title, s.origin = cmp.Or(saved.Dir, a.workdir), saved.Title, s.id
 	}
 	return a
 }
 
 func (a *agent) serve() error {
 	defer a.windDown()
+	if a.store != "" {
+		a.checkStore(os.MkdirAll(string(a.store), 0o700))
+	}
 	a.fail(a.newScript(&exchange{ctx: a.open}).run(a.scenario.OnStart))
 	if err := a.receive(a.dispatch); err != nil {
 		return err
@@ -144,8 +154,7 @@ func (a *agent) admit(m message, frame []byte) *exchange {
 	a.position++
 	e.count, e.position = a.seen[m.Method].count+1, a.position
 	a.seen[m.Method] = sighting{e.count, e.position}
-	close(a.arrival)
-	a.arrival = make(chan struct{})
+	a.announce()
 	if m.ID != nil {
 		e.ctx, e.interrupt = context.WithCancel(a.open)
 		e.cancelled, e.done = make(chan struct{}), make(chan struct{})
@@ -156,6 +165,8 @@ func (a *agent) admit(m message, frame []byte) *exchange {
 		a.client = m.Params
 	case methodNew:
 		e.sessionID = a.newSessionID()
+	case methodLoad, methodResume, methodFork, methodList:
+		a.readStore()
 	case methodPrompt:
 		for _, turn := range a.turnsBefore(e) {
 			e.behind = append(e.behind, turn.done)
@@ -170,6 +181,12 @@ func (a *agent) admit(m message, frame []byte) *exchange {
 		}
 	}
 	return e
+}
+
+// announce wakes the steps that wait for a message. The caller holds a.mu.
+func (a *agent) announce() {
+	close(a.arrival)
+	a.arrival = make(chan struct{})
 }
 
 // cancel needs the agent's lock.
@@ -246,16 +263,21 @@ func (s *script) turn() error {
 		return errInterrupted
 	}
 	s.rememberPrompt(s.exchange)
-	text := s.exchange.params.text()
-	for i, matcher := range s.matchers {
-		if matcher.MatchString(text) {
-			return s.run(s.scenario.Prompts[i].Steps)
+	return s.run(s.stepsFor(s.prompt, s.scenario.Turn))
+}
+
+// stepsFor returns the steps of the first of Prompts that matches, or else
+// fallback, or else an echo.
+func (a *agent) stepsFor(prompt string, fallback Steps) Steps {
+	for i, matcher := range a.matchers {
+		if matcher.MatchString(prompt) {
+			return a.scenario.Prompts[i].Steps
 		}
 	}
-	if len(s.scenario.Turn) == 0 {
-		return Say("${prompt}").run(s)
+	if len(fallback) == 0 {
+		return Steps{Say("${prompt}")}
 	}
-	return s.run(s.scenario.Turn)
+	return fallback
 }
 
 // finish gives a request the answer that its steps, which ended with err, have
@@ -270,7 +292,7 @@ func (s *script) finish(err error) {
 	case !errors.Is(err, errInterrupted):
 		s.settle(e)
 	case e.Method == methodPrompt:
-		err = End("cancelled").run(s)
+		err = s.answer(e, object{"stopReason": "cancelled"}, nil)
 	default:
 		err = s.answer(e, nil, refusal(codeCancelled, "Request cancelled"))
 	}

@@ -1,50 +1,80 @@
 package stubagent
 
-import "slices"
+import (
+	"cmp"
+	"errors"
+	"slices"
 
-// A configOption is a choice that every session offers. Its id is also its
-// category, and its first value the default.
-type configOption struct {
-	id, name string
-	values   []string
+	"github.com/acpdrive/acpdrive/acp"
+)
+
+// A ConfigOption is a choice that every session offers. Steps read its value
+// as ${session.options.ID}.
+type ConfigOption struct {
+	ID       acp.SessionConfigID
+	Name     string // by default the id
+	Category string // such as thought_level; by default none
+	// Values are the choices. The first is the default.
+	Values []string
+}
+
+func (o ConfigOption) check() error {
+	return errors.Join(required("id", o.ID), required("values", len(o.Values)))
 }
 
 var (
-	modeOption    = configOption{"mode", "Mode", []string{"code", "ask"}}
-	configOptions = []configOption{modeOption, {"model", "Model", []string{"stub-small", "stub-large"}}}
+	modeOption  = ConfigOption{"mode", "Mode", "mode", []string{"code", "ask"}}
+	modelOption = ConfigOption{"model", "Model", "model", []string{"stub-small", "stub-large"}}
 )
+
+func (s Scenario) allOptions() []ConfigOption {
+	return append([]ConfigOption{modeOption, modelOption}, s.ConfigOptions...)
+}
+
+func (s Scenario) defaultSettings() map[string]string {
+	settings := map[string]string{}
+	for _, option := range s.allOptions() {
+		settings[string(option.ID)] = option.Values[0]
+	}
+	return settings
+}
 
 func (s *session) modes() object {
 	var modes []object
-	for _, id := range modeOption.values {
+	for _, id := range modeOption.Values {
 		modes = append(modes, object{"id": id, "name": id})
 	}
-	return object{"currentModeId": s.settings[modeOption.id], "availableModes": modes}
+	return object{"currentModeId": s.settings["mode"], "availableModes": modes}
 }
 
-func (s *session) configOptions() []object {
+func (a *agent) configOptions(s *session) []object {
 	var options []object
-	for _, option := range configOptions {
+	for _, option := range a.scenario.allOptions() {
 		var values []object
-		for _, value := range option.values {
+		for _, value := range option.Values {
 			values = append(values, object{"value": value, "name": value})
 		}
-		options = append(options, object{
-			"id": option.id, "name": option.name, "category": option.id, "type": "select",
-			"currentValue": s.settings[option.id], "options": values,
-		})
+		offer := object{
+			"id": option.ID, "name": cmp.Or(option.Name, string(option.ID)), "type": "select",
+			"currentValue": s.settings[string(option.ID)], "options": values,
+		}
+		if option.Category != "" {
+			offer["category"] = option.Category
+		}
+		options = append(options, offer)
 	}
 	return options
 }
 
 // choose sets an option and returns them all.
 func (s *script) choose(id, value string) (options []object, err error) {
-	if !slices.ContainsFunc(configOptions, func(o configOption) bool { return o.id == id && slices.Contains(o.values, value) }) {
+	if !slices.ContainsFunc(s.scenario.allOptions(), func(o ConfigOption) bool { return string(o.ID) == id && slices.Contains(o.Values, value) }) {
 		return nil, refusal(codeBadParams, "Invalid params: no option %q with the value %q", id, value)
 	}
 	s.withSession(s.sessionID, func(known *session) {
 		known.settings[id] = value
-		options = known.configOptions()
+		s.checkStore(s.store.save(known))
+		options = s.configOptions(known)
 	})
 	return options, nil
 }
@@ -53,7 +83,7 @@ func (s *script) choose(id, value string) (options []object, err error) {
 // way is announced the other way.
 
 func (s *script) setMode() (object, error) {
-	options, err := s.choose(modeOption.id, s.exchange.params.ModeID)
+	options, err := s.choose("mode", s.exchange.params.ModeID)
 	if err == nil {
 		err = s.update(object{"sessionUpdate": "config_option_update", "configOptions": options})
 	}
@@ -63,7 +93,7 @@ func (s *script) setMode() (object, error) {
 func (s *script) setConfigOption() (object, error) {
 	id, value := s.exchange.params.ConfigID, textAt(s.exchange.params.Value, "")
 	options, err := s.choose(id, value)
-	if err == nil && id == modeOption.id {
+	if err == nil && id == "mode" {
 		err = s.update(object{"sessionUpdate": "current_mode_update", "currentModeId": value})
 	}
 	return object{"configOptions": options}, err

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/acpdrive/acpdrive/acp"
@@ -50,8 +51,10 @@ func Load(nameOrPath string) (Scenario, error) {
 	if err != nil {
 		return Scenario{}, fmt.Errorf("scenario %s: %w", nameOrPath, err)
 	}
-	if scenario.Replay != "" && !filepath.IsAbs(scenario.Replay) {
-		scenario.Replay = filepath.Join(filepath.Dir(nameOrPath), scenario.Replay)
+	for _, path := range []*string{&scenario.Replay, &scenario.Store} {
+		if *path != "" && !filepath.IsAbs(*path) {
+			*path = filepath.Join(filepath.Dir(nameOrPath), *path)
+		}
 	}
 	return scenario, nil
 }
@@ -65,20 +68,31 @@ func Parse(data []byte) (Scenario, error) {
 	return parse(text)
 }
 
-func parse(text string) (Scenario, error) {
+func parseYAML(text string) (*yaml.Node, error) {
 	var document, second yaml.Node
 	documents := yaml.NewDecoder(strings.NewReader(text))
 	if err := documents.Decode(&document); errors.Is(err, io.EOF) {
-		return Scenario{}, errors.New("the file is empty")
+		return nil, errors.New("the file is empty")
 	} else if err != nil {
-		return Scenario{}, err
+		return nil, err
 	}
 	if err := documents.Decode(&second); err == nil && second.Content[0].ShortTag() != "!!null" {
-		return Scenario{}, fmt.Errorf("line %d: a file holds one scenario", second.Line)
+		return nil, fmt.Errorf("line %d: a file holds one scenario", second.Line)
 	} else if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return document.Content[0], nil
+}
+
+func parse(text string) (Scenario, error) {
+	read := parseYAML
+	if jsontext.Value(text).IsValid(lenient) {
+		read = parseJSON
+	}
+	root, err := read(text)
+	if err != nil {
 		return Scenario{}, err
 	}
-	root := document.Content[0]
 	for i := 0; root.Kind == yaml.MappingNode && i < len(root.Content); i += 2 {
 		if fold(root.Content[i].Value) != "version" {
 			continue

@@ -205,7 +205,7 @@ func (d *decoder) entries(p place, v reflect.Value) error {
 // hasOn says what the steps for a method may count on.
 func hasOn(method string) need {
 	switch method {
-	case methodInitialize, "authenticate", "logout", "session/list":
+	case methodInitialize, "authenticate", "logout", methodList:
 		return needRequest
 	case methodCancel:
 		return needSession

@@ -196,7 +196,7 @@ func TestManualNamesEveryFieldStepVariableAndBuiltin(t *testing.T) {
 		t.Fatal(err)
 	}
 	names := append(Builtins(), builtinVariables...)
-	types := []reflect.Type{reflect.TypeFor[Scenario](), reflect.TypeFor[Session](), reflect.TypeFor[PermissionOption](), reflect.TypeFor[PlanEntry]()}
+	types := []reflect.Type{reflect.TypeFor[Scenario](), reflect.TypeFor[Session](), reflect.TypeFor[ConfigOption](), reflect.TypeFor[PermissionOption](), reflect.TypeFor[PlanEntry]()}
 	for _, step := range everyStep {
 		names, types = append(names, fileName(reflect.TypeOf(step).Name())), append(types, reflect.TypeOf(step))
 	}
@@ -226,5 +226,24 @@ func TestIDsKeepTheirCaseAndKindsDoNot(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("scenario (-want +got):\n%s", diff)
+	}
+}
+
+func TestAnyValidJSONIsAScenario(t *testing.T) {
+	long := strings.Repeat("k", 2000)
+	got, err := Parse([]byte("\ufeff\t{\"version\"\r\n:1,\n\t\"crlf\":true,\"page_size\":2,\"turn\":[" +
+		`{"say":"\ud83c\udf89 a\/b ` + "\u0085 \u2028 \x7f\ufffe" + `"},{"hang":null},` +
+		`{"update":{"` + long + `":[1E400,-0,1.50,9007199254740993,"1",null,false]}}]}`))
+	want := Scenario{CRLF: true, PageSize: 2, Turn: Steps{
+		Say("🎉 a/b \u0085 \u2028 \x7f\ufffe"), Hang{}, Update(`{"` + long + `":[1E400,-0,1.50,9007199254740993,"1",null,false]}`),
+	}}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
+	}
+	roundTrip(t, want)
+
+	_, err = Parse([]byte("{\"version\": 1,\n\"turn\": [\n\n{\"sey\": \"\\/\"}]}"))
+	if want := `line 4: unknown step "sey"`; err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %s", err, want)
 	}
 }

@@ -39,7 +39,7 @@ func (p params) text() string {
 	return strings.Join(texts, "\n")
 }
 
-const allCapabilities = `{"loadSession":true,` +
+const stableCapabilities = `{"loadSession":true,` +
 	`"promptCapabilities":{"image":true,"audio":true,"embeddedContext":true},` +
 	`"mcpCapabilities":{"http":true,"sse":true},` +
 	`"sessionCapabilities":{"list":{},"delete":{},"additionalDirectories":{},"resume":{},"close":{},` +
@@ -69,7 +69,11 @@ func usual(name string) (method, bool) {
 		return method{capability: "loadSession", required: "sessionId cwd mcpServers", handle: (*script).loadSession}, true
 	case methodResume:
 		return method{capability: "sessionCapabilities.resume", required: "sessionId cwd", handle: (*script).resumeSession}, true
-	case "session/list":
+	case methodFork:
+		return method{capability: "sessionCapabilities.fork", required: "sessionId cwd", handle: (*script).forkSession}, true
+	case methodSteer:
+		return method{required: "sessionId prompt", needsOpen: true, handle: (*script).steer}, true
+	case methodList:
 		return method{capability: "sessionCapabilities.list", handle: (*script).listSessions}, true
 	case "session/close":
 		return method{capability: "sessionCapabilities.close", required: "sessionId", needsOpen: true, handle: (*script).closeSession}, true
@@ -94,15 +98,19 @@ func (a *agent) mayWait(e *exchange) bool {
 	switch e.Method {
 	case "session/close", "session/delete":
 		return len(a.turnsBefore(e)) > 0
-	case methodLoad:
+	case methodLoad, methodFork:
 		s := a.session(e.sessionID)
-		return s != nil && len(s.past) > 0
+		return s != nil && len(a.past(s)) > 0
 	}
 	return false
 }
 
 func (a *agent) capabilities() jsontext.Value {
-	return jsontext.Value(cmp.Or(a.scenario.Capabilities, allCapabilities))
+	offers := stableCapabilities
+	if a.scenario.Fork || a.scenario.ReplayOnFork {
+		offers = strings.Replace(offers, `"resume":{}`, `"resume":{},"fork":{}`, 1)
+	}
+	return jsontext.Value(cmp.Or(a.scenario.Capabilities, JSON(offers)))
 }
 
 func (a *agent) clientOffers(capability string) bool {
@@ -127,7 +135,7 @@ func (a *agent) checkRequest(e *exchange) *rpcError {
 	session := a.session(e.sessionID)
 	initialized, open := a.client != nil, session != nil && session.open
 	a.mu.Unlock()
-	if !known || m.capability != "" && !offered(a.capabilities(), m.capability) {
+	if !known || e.Method == methodSteer && !a.scenario.Steering || m.capability != "" && !offered(a.capabilities(), m.capability) {
 		return refusal(codeNoMethod, "Method not found: %s", e.Method)
 	}
 	if err := a.checkParams(e, m); err != nil {
@@ -210,6 +218,9 @@ func (s *script) proceed() error {
 	}
 	m, _ := usual(e.Method)
 	result, err := m.handle(s)
+	if e.answered.Load() { // by the handler itself
+		return err
+	}
 	if failure, ok := errors.AsType[*rpcError](err); ok || err == nil {
 		return s.answer(e, result, failure)
 	}
@@ -228,12 +239,16 @@ func (s *script) initialize() (object, error) {
 	for _, id := range s.authMethods() {
 		methods = append(methods, object{"id": id, "name": id})
 	}
-	return object{
+	result := object{
 		"protocolVersion":   cmp.Or(s.scenario.ProtocolVersion, 1),
 		"agentCapabilities": s.capabilities(),
 		"authMethods":       methods,
 		"agentInfo":         object{"name": "stubagent", "title": "Stub agent", "version": "1"},
-	}, nil
+	}
+	if s.scenario.Steering {
+		result["_meta"] = object{"steering": object{"supported": true}}
+	}
+	return result, nil
 }
 
 func (s *script) authenticate() (object, error) {
@@ -253,6 +268,9 @@ func (s *script) setAuthenticated(to bool) (object, error) {
 }
 
 func (s *script) endTurn() (object, error) {
+	if err := s.playSteers(); err != nil {
+		return nil, err
+	}
 	if s.exchange.wasCancelled() && !s.scenario.IgnoreCancel {
 		return object{"stopReason": "cancelled"}, nil
 	}

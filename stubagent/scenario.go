@@ -33,8 +33,8 @@ type Scenario struct {
 
 	// ProtocolVersion is what initialize answers. Zero means 1.
 	ProtocolVersion int
-	// Capabilities replaces the agentCapabilities object, which by default
-	// offers all that the stub can do. What is not offered is refused.
+	// Capabilities replaces the agentCapabilities object. The default offers
+	// every stable capability. A request for one that is not offered is refused.
 	Capabilities JSON
 	// AuthMethods are the ids that authenticate accepts; by default "stub".
 	AuthMethods []acp.AuthMethodID
@@ -45,6 +45,27 @@ type Scenario struct {
 	Sessions []Session
 	// PageSize is the length of a page of session/list. Zero means 50.
 	PageSize int
+	// ConfigOptions are offered by every session, after its mode and model.
+	ConfigOptions []ConfigOption
+
+	// Store is a directory in which sessions outlive the stub, with their mode,
+	// model, options and history. Any stub with the same Store can list, load
+	// and resume them, but only one at a time may have a session open. In a
+	// scenario file the path is relative to that file.
+	Store string
+	// ForgetSettings resets a session's mode, model and options when it is
+	// loaded or resumed, as Gemini does.
+	ForgetSettings bool
+
+	// Steering offers _session/steering. [AwaitSteer] takes a steer. Steers that
+	// no step takes are answered just before the turn ends, each by the first of
+	// Prompts that matches or else by an echo.
+	Steering bool
+	// Fork adds session/fork to the default Capabilities.
+	Fork bool
+	// ReplayOnFork sends a fork's history, under the new id, before the result
+	// of session/fork, as OpenCode does. It implies Fork.
+	ReplayOnFork bool
 
 	// IgnoreEOF keeps the stub, and its steps, running after its input ends.
 	IgnoreEOF bool
@@ -111,6 +132,13 @@ func (s Scenario) check() error {
 		return errors.New(`"real_time" needs "replay"`)
 	case s.Replay != "" && !reflect.ValueOf(rest).IsZero():
 		return errors.New(`"replay" can be combined only with "real_time"`)
+	}
+	options := map[acp.SessionConfigID]bool{}
+	for _, option := range s.allOptions() {
+		if options[option.ID] {
+			return fmt.Errorf("two config options have the id %q", option.ID)
+		}
+		options[option.ID] = true
 	}
 	seen := map[acp.SessionID]bool{}
 	for _, session := range s.Sessions {

@@ -21,6 +21,7 @@ type script struct {
 	*agent
 	exchange  *exchange // the message that started it
 	sessionID string
+	prompt    string // the text of the prompt, or of the steer being answered
 	kept      map[string]jsontext.Value
 	round     int
 	position  int // in the client's messages, for Await
@@ -29,10 +30,10 @@ type script struct {
 }
 
 func (a *agent) newScript(e *exchange) *script {
-	return &script{agent: a, exchange: e, sessionID: e.sessionID, position: e.position, kept: map[string]jsontext.Value{}}
+	return &script{agent: a, exchange: e, sessionID: e.sessionID, prompt: e.params.text(), position: e.position, kept: map[string]jsontext.Value{}}
 }
 
-func (s *script) fork() *script {
+func (s *script) branch() *script {
 	branch := *s
 	branch.kept = maps.Clone(s.kept)
 	return &branch
@@ -61,7 +62,7 @@ func (s *script) waits() context.Context {
 // update sends a session update, and keeps a turn's for session/load.
 func (s *script) update(update any) error {
 	data := encode(update)
-	if s.exchange.Method == methodPrompt {
+	if s.exchange.Method == methodPrompt || s.exchange.Method == methodSteer {
 		s.remember(s.sessionID, data)
 	}
 	return s.write(s.updateFrame(s.sessionID, data))

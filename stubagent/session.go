@@ -3,6 +3,7 @@ package stubagent
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +18,8 @@ type session struct {
 	extraDirs      []string
 	open           bool
 	settings       map[string]string
-	past           Steps
+	origin         string // the id of the Scenario.Sessions entry that it is, or was forked from
+	mcpServers     []jsontext.Value
 	history        []jsontext.Value
 }
 
@@ -31,10 +33,7 @@ func (a *agent) session(id string) *session {
 
 func (a *agent) addSession(id string) *session {
 	a.sessionSerial++
-	s := &session{id: id, serial: a.sessionSerial, settings: map[string]string{}}
-	for _, option := range configOptions {
-		s.settings[option.id] = option.values[0]
-	}
+	s := &session{id: id, serial: a.sessionSerial, settings: a.scenario.defaultSettings()}
 	a.sessions = append(a.sessions, s)
 	return s
 }
@@ -42,10 +41,25 @@ func (a *agent) addSession(id string) *session {
 func (a *agent) newSessionID() string {
 	for {
 		a.sessionCount++
-		if id := fmt.Sprint("session-", a.sessionCount); a.session(id) == nil {
+		id := fmt.Sprint("session-", a.sessionCount)
+		if a.session(id) != nil {
+			continue
+		}
+		if claimed, err := a.store.claim(id); claimed || err != nil {
+			a.checkStore(err)
 			return id
 		}
 	}
+}
+
+// past returns the scenario's History steps for a session.
+func (a *agent) past(s *session) Steps {
+	for _, saved := range a.scenario.Sessions {
+		if string(saved.ID) == s.origin {
+			return saved.History
+		}
+	}
+	return nil
 }
 
 // withSession calls f under the lock, and reports whether the session exists.
@@ -69,7 +83,10 @@ func (a *agent) setting(id, name string) (value string) {
 }
 
 func (a *agent) remember(id string, update jsontext.Value) {
-	a.withSession(id, func(s *session) { s.history = append(s.history, update) })
+	a.withSession(id, func(s *session) {
+		s.history = append(s.history, update)
+		a.checkStore(a.store.append(id, update))
+	})
 }
 
 func (a *agent) rememberPrompt(e *exchange) {
@@ -86,8 +103,9 @@ func (a *agent) openSession(id string, p params) object {
 	if s == nil {
 		s = a.addSession(id)
 	}
-	s.open, s.dir, s.extraDirs = true, p.Cwd, p.AdditionalDirectories
-	return object{"modes": s.modes(), "configOptions": s.configOptions()}
+	s.open, s.dir, s.extraDirs, s.mcpServers = true, p.Cwd, p.AdditionalDirectories, p.MCPServers
+	a.checkStore(a.store.save(s))
+	return object{"modes": s.modes(), "configOptions": a.configOptions(s)}
 }
 
 func (s *script) newSession() (object, error) {
@@ -95,25 +113,54 @@ func (s *script) newSession() (object, error) {
 }
 
 func (s *script) resumeSession() (object, error) {
-	if !s.withSession(s.sessionID, func(*session) {}) {
+	exists := s.withSession(s.sessionID, func(known *session) {
+		if s.scenario.ForgetSettings {
+			known.settings = s.scenario.defaultSettings()
+		}
+	})
+	if !exists {
 		return nil, noSession(s.sessionID)
 	}
 	return s.openSession(s.sessionID, s.exchange.params), nil
 }
 
 func (s *script) loadSession() (object, error) {
+	if err := s.replayHistory(); err != nil {
+		return nil, err
+	}
+	return s.resumeSession()
+}
+
+func (s *script) forkSession() (object, error) {
+	exists := s.withSession(s.sessionID, func(parent *session) {
+		fork := s.addSession(s.newSessionID())
+		fork.open, fork.title, fork.origin = true, parent.title, parent.origin
+		fork.settings, fork.history = maps.Clone(parent.settings), slices.Clone(parent.history)
+		s.sessionID = fork.id
+	})
+	if !exists {
+		return nil, noSession(s.sessionID)
+	}
+	result, err := s.newSession()
+	if s.scenario.ReplayOnFork {
+		err = s.replayHistory()
+	}
+	return result, err
+}
+
+func (s *script) replayHistory() error {
 	var past Steps
 	var history []jsontext.Value
-	s.withSession(s.sessionID, func(known *session) { past, history = known.past, known.history })
+	s.withSession(s.sessionID, func(known *session) { past, history = s.past(known), known.history })
 	if err := s.run(past); err != nil {
-		return nil, err
+		return err
 	}
 	for _, update := range history {
 		if err := s.update(update); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return s.resumeSession()
+	return nil
 }
 
 func (s *script) closeSession() (object, error) {
@@ -132,6 +179,7 @@ func (s *script) closeSession() (object, error) {
 func (s *script) deleteSession() (object, error) {
 	s.mu.Lock()
 	s.sessions = slices.DeleteFunc(s.sessions, func(known *session) bool { return known.id == s.sessionID })
+	s.checkStore(s.store.delete(s.sessionID))
 	s.mu.Unlock()
 	return s.closeSession()
 }

@@ -20,8 +20,9 @@ type Steps []Step
 var everyStep = Steps{
 	Say(""), Think(""), Plan{}, Tool{}, Update(""),
 	Ask{}, ReadFile{}, WriteFile{}, Terminal{}, Call{}, Notify{},
+	EditFile{}, CallTool{},
 	End(""), Reply(""), Fail{}, Proceed{},
-	If{}, Repeat{}, Parallel{}, Sleep(0), Await(""), AwaitCancel{}, Rendezvous{}, Mark(""), Pause(""),
+	If{}, Repeat{}, Parallel{}, Sleep(0), Await(""), AwaitCancel{}, AwaitSteer{}, Rendezvous{}, Mark(""), Pause(""),
 	Exit(0), Crash{}, Kill{}, Hang{}, StopReading{}, CloseOutput{}, Raw(""), Stderr(""), Flood{}, Child{},
 }
 
@@ -37,7 +38,7 @@ const (
 
 func needs(step Step) need {
 	switch step := step.(type) {
-	case Say, Think, Plan, Tool, Update, Ask, ReadFile, WriteFile, Terminal:
+	case Say, Think, Plan, Tool, Update, Ask, ReadFile, WriteFile, Terminal, CallTool:
 		return needSession
 	case Flood:
 		if !step.Stderr {
@@ -45,7 +46,7 @@ func needs(step Step) need {
 		}
 	case Reply, Fail, Proceed, AwaitCancel:
 		return needRequest
-	case End:
+	case End, AwaitSteer:
 		return needTurn
 	}
 	return 0

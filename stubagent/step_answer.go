@@ -16,17 +16,25 @@ func (e End) check() error {
 		oneOf("stop reason", e, "end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled"))
 }
 
-func (e End) run(s *script) error { return s.answer(s.exchange, object{"stopReason": e}, nil) }
+func (e End) run(s *script) error {
+	if !s.exchange.answered.Load() {
+		// The steps for a steer may end the turn themselves.
+		if err := s.playSteers(); err != nil || s.exchange.answered.Load() {
+			return err
+		}
+	}
+	return s.answer(s.exchange, object{"stopReason": e}, nil)
+}
 
 // Reply answers the request with any result, in place of the usual handling.
-// If the request creates, loads or resumes a session, the stub has that
+// If the request creates, loads, resumes or forks a session, the stub has that
 // session from then on. A second Reply sends a second response.
 type Reply JSON
 
 func (r Reply) run(s *script) error {
 	result := s.json(cmp.Or(JSON(r), "null"))
 	switch s.exchange.Method {
-	case methodNew, methodLoad, methodResume:
+	case methodNew, methodLoad, methodResume, methodFork:
 		s.sessionID = cmp.Or(textAt(result, "sessionId"), s.sessionID)
 		s.openSession(s.sessionID, s.exchange.params)
 	}

@@ -72,7 +72,7 @@ func (a Ask) run(s *script) error {
 	if allowed {
 		return s.run(a.Allowed)
 	}
-	tool.denied.Store(true)
+	tool.failed.Store(true)
 	if outcome != "cancelled" {
 		return s.run(a.Rejected)
 	}

@@ -74,7 +74,7 @@ func (p Parallel) run(s *script) error {
 	var group sync.WaitGroup
 	errs := make([]error, len(p))
 	for i, steps := range p {
-		branch := s.fork()
+		branch := s.branch()
 		group.Go(func() { errs[i] = branch.run(steps) })
 	}
 	group.Wait()

@@ -78,8 +78,9 @@ type Tool struct {
 	Steps Steps
 	// Output is the text of its result.
 	Output string
-	// Status is its last status. By default that is completed, or failed, with
-	// no output, if an [Ask] among Steps was not allowed.
+	// Status is its last status. The default is completed. It is failed, with no
+	// output, if an [Ask] among Steps was not allowed, or if an [EditFile] or a
+	// [CallTool] failed.
 	Status acp.ToolCallStatus
 }
 
@@ -87,7 +88,7 @@ type Tool struct {
 type openTool struct {
 	id     string
 	call   object
-	denied atomic.Bool // by any branch of a Parallel
+	failed atomic.Bool // any branch of a Parallel may set it
 }
 
 func (t Tool) open(s *script) *openTool {
@@ -116,7 +117,7 @@ func (t Tool) run(s *script) error {
 		return err
 	}
 	last := object{"sessionUpdate": "tool_call_update", "toolCallId": tool.id, "status": cmp.Or(t.Status, "completed")}
-	if tool.denied.Load() && t.Status == "" {
+	if tool.failed.Load() && t.Status == "" {
 		last["status"] = "failed"
 	} else if t.Output != "" {
 		last["content"] = []object{{"type": "content", "content": textBlock(s.text(t.Output))}}

@@ -36,9 +36,12 @@ func (s *script) variable(reference string) jsontext.Value {
 	var text string
 	switch name {
 	case "prompt":
-		text = s.exchange.params.text()
+		text = s.prompt
 	case "session":
 		text = s.sessionID
+		if id, ok := strings.CutPrefix(path, "options."); ok {
+			text = s.setting(s.sessionID, id)
+		}
 	case "cwd":
 		text = s.dir()
 	case "mode", "model":
@@ -93,5 +96,17 @@ func (s *script) keep(name string, answer jsontext.Value) {
 	s.kept["answer"] = answer
 	if name != "" {
 		s.kept[name] = answer
+	}
+}
+
+// keepOutcome keeps the answer of work that the stub did itself, or err in the
+// form of an answer. Any failure also fails the open tool call.
+func (s *script) keepOutcome(name string, answer jsontext.Value, err error) {
+	if err != nil {
+		answer = encode(object{"error": rpcError{Code: codeInternal, Message: err.Error()}})
+	}
+	s.keep(name, answer)
+	if s.tool != nil && (valueAt(answer, "error") != nil || offered(answer, "result.isError")) {
+		s.tool.failed.Store(true)
 	}
 }

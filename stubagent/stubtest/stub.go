@@ -43,8 +43,12 @@ type Stub struct {
 func New(t testing.TB, scenario stubagent.Scenario) *Stub {
 	t.Helper()
 	var err error
-	if scenario.Replay != "" { // the agent may be given another directory
-		if scenario.Replay, err = filepath.Abs(scenario.Replay); err != nil {
+	for _, path := range []*string{&scenario.Replay, &scenario.Store} {
+		if *path == "" {
+			continue
+		}
+		// The agent may be started in another directory.
+		if *path, err = filepath.Abs(*path); err != nil {
 			t.Fatalf("stubtest: %v", err)
 		}
 	}
