@@ -1,22 +1,23 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
-	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"github.com/sourcegraph/jsonrpc2"
 
 	"github.com/acpdrive/acpdrive/acp"
-	"github.com/acpdrive/acpdrive/internal/jsonscan"
 )
 
 // A Call is a request of ours that awaits its answer.
 type Call struct {
 	id      uint64
-	waiter  jsonrpc2.Waiter
-	queued  *frame // nil if it was written at once
+	waiter  atomic.Pointer[jsonrpc2.Waiter] // nil until jsonrpc2 returns it
+	queued  *frame                          // nil if it was written at once
 	onReply func(result []byte, err error)
 	onLate  func(result []byte)
 	settled atomic.Bool // by the answer or by our giving up, whichever came first
@@ -33,17 +34,24 @@ func (c *Conn) Go(method string, params []byte, onReply func(result []byte, err 
 	return call, nil
 }
 
-func (c *Conn) dispatch(call *Call, method string, params []byte) (err error) {
-	// Ids count from 1: jsonrpc2 takes 0 to mean that none was chosen.
-	call.id = c.lastID.Add(1)
-	call.waiter, err = c.calls.DispatchCall(c.ctx, method, nil,
-		jsonrpc2.PickID(jsonrpc2.ID{Num: call.id}), jsonrpc2.ExtraField("call", call))
-	if err != nil || c.Err() != nil {
-		return c.Err()
+func (c *Conn) dispatch(call *Call, method string, params []byte) error {
+	c.calls.add(call)
+	waiter, err := c.lib.DispatchCall(c.ctx, method, rawParams(params), jsonrpc2.PickID(jsonrpc2.ID{Num: call.id}))
+	if err = cmp.Or(c.Err(), err); err != nil {
+		c.calls.take(call.id)
+		return err
 	}
+	call.waiter.Store(&waiter)
 	c.unanswered.Add(1)
-	call.queued = c.send(requestFrame(call.id, method, params), attended)
 	return nil
+}
+
+// rawParams returns params in a form that jsonrpc2 sends as JSON, or leaves out.
+func rawParams(params []byte) any {
+	if params == nil {
+		return nil
+	}
+	return json.RawMessage(params)
 }
 
 // Call sends a request and waits. onResult runs on the reader, and never after
@@ -80,7 +88,7 @@ func (c *Conn) Call(ctx context.Context, method string, params []byte, onResult 
 		c.Notify(acp.MethodCancelRequest, fmt.Appendf(nil, `{"requestId":%d}`, call.id))
 	}
 	if withdrawn || onLate == nil {
-		call.forget()
+		c.forget(call)
 	}
 	return err
 }
@@ -91,15 +99,24 @@ var ended = func() context.Context {
 	return ctx
 }()
 
-// forget takes the call out of jsonrpc2's table, which only a wait that is cut
-// short does.
-func (call *Call) forget() { _ = call.waiter.Wait(ended, nil) }
+// forget stops expecting an answer to the call.
+func (c *Conn) forget(call *Call) {
+	c.calls.take(call.id)
+	call.release()
+}
+
+// release makes jsonrpc2 drop the call, which only an interrupted wait does.
+func (call *Call) release() {
+	if waiter := call.waiter.Load(); waiter != nil {
+		_ = waiter.Wait(ended, nil)
+	}
+}
 
 // Abandon stops waiting for the answer to a call made with Go.
 func (c *Conn) Abandon(call *Call) {
 	if call.settled.CompareAndSwap(false, true) {
 		c.withdraw(call.queued)
-		call.forget()
+		c.forget(call)
 	}
 }
 
@@ -108,52 +125,13 @@ func (c *Conn) Unanswered() int64 { return c.unanswered.Load() }
 
 // Notify sends a notification without waiting.
 func (c *Conn) Notify(method string, params []byte) {
-	c.send(requestFrame(0, method, params), min(len(params), maxCharge)+overhead)
+	_ = c.lib.Notify(c.ctx, method, rawParams(params)) // fails only once the connection has
 }
 
-// requestFrame builds a request, or a notification if id is 0.
-func requestFrame(id uint64, method string, params []byte) []byte {
-	b := append(make([]byte, 0, 72+len(method)+len(params)), `{"jsonrpc":"2.0",`...)
-	if id != 0 {
-		b = append(strconv.AppendUint(append(b, `"id":`...), id, 10), ',')
-	}
-	b = jsonscan.AppendString(append(b, `"method":`...), method)
-	if params != nil {
-		b = append(append(b, `,"params":`...), params...)
-	}
-	return append(b, '}')
-}
-
-// stream is what jsonrpc2 takes for the wire. It is shown only the id of each
-// response, while the payload waits in the inbox for Conn.answer.
-type stream struct{ c *Conn }
-
-func (s stream) ReadObject(v any) error {
-	<-s.c.started
-	id, err := s.c.nextResponse()
-	if err != nil {
-		return err
-	}
-	return s.c.in.stub.show(id, v)
-}
-
-// WriteObject writes nothing: Go sends the request itself, because jsonrpc2
-// holds a lock here and would encode the parameters twice more.
-func (stream) WriteObject(any) error { return nil }
-
-func (stream) Close() error { return nil }
-
-// answer is jsonrpc2's report of which request, if any, the response is for.
-func (c *Conn) answer(req *jsonrpc2.Request, shown *jsonrpc2.Response) {
-	c.in.stub.received(shown)
-	m := &c.in.message
-	if req == nil {
-		c.cfg.Logger.Debug("dropped an answer that nobody waits for", "id", string(m.id))
-		return
-	}
+// settle gives a call its answer. It runs on the reader.
+func (c *Conn) settle(call *Call, result []byte, refusal *acp.Error) {
 	c.unanswered.Add(-1)
-	result, refusal := m.outcome()
-	switch call := req.ExtraFields[0].Value.(*Call); {
+	switch {
 	case !call.settled.CompareAndSwap(false, true):
 		if refusal == nil && call.onLate != nil {
 			call.onLate(result)
@@ -164,4 +142,37 @@ func (c *Conn) answer(req *jsonrpc2.Request, shown *jsonrpc2.Response) {
 	default:
 		call.onReply(result, nil)
 	}
+}
+
+// A callSet holds the calls that expect an answer, by id.
+type callSet struct {
+	mu     sync.Mutex
+	open   map[uint64]*Call
+	lastID uint64
+}
+
+// add gives the call its id. Ids count from 1, because jsonrpc2 takes 0 to
+// mean that none was chosen.
+func (s *callSet) add(call *Call) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open == nil {
+		s.open = map[uint64]*Call{}
+	}
+	s.lastID++
+	call.id, s.open[s.lastID] = s.lastID, call
+}
+
+func (s *callSet) get(id uint64) *Call {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.open[id]
+}
+
+func (s *callSet) take(id uint64) *Call {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	call := s.open[id]
+	delete(s.open, id)
+	return call
 }

@@ -1,9 +1,9 @@
 // Package rpc is the client's side of a JSON-RPC connection to an agent.
 //
-// sourcegraph/jsonrpc2 keeps the table of outstanding calls. Everything around
-// that table is done here, because the library closes on a line that is not
-// JSON-RPC, changes ids that it cannot hold, blocks in writes and parses each
-// message several times.
+// Our calls go through sourcegraph/jsonrpc2, which builds each request and
+// matches the peer's response to it. The stream below it is ours, because the
+// library closes on a line that is not JSON-RPC, changes ids that it cannot
+// hold, blocks in writes and parses each message several times.
 //
 // One goroutine reads. It runs every callback in wire order, and never waits
 // for a write.
@@ -59,9 +59,9 @@ type Conn struct {
 	cfg        Config
 	transport  Transport
 	stream     *lines.Stream // behind the transport, if that is one of package stdio's
-	calls      *jsonrpc2.Conn
+	lib        *jsonrpc2.Conn
+	calls      callSet
 	unanswered atomic.Int64
-	lastID     atomic.Uint64
 	out        outbox
 	in         inbox
 	serving    requests
@@ -85,8 +85,9 @@ func New(t Transport, cfg Config) *Conn {
 	case *stdio.Process:
 		c.stream = lines.Of(t)
 	}
-	c.calls = jsonrpc2.NewConn(context.Background(), stream{c}, nil,
-		jsonrpc2.OnRecv(c.answer), jsonrpc2.SetLogger(silent))
+	s := &objectStream{conn: c}
+	c.lib = jsonrpc2.NewConn(context.Background(), s, nil,
+		jsonrpc2.OnSend(s.sending), jsonrpc2.OnRecv(s.matched), jsonrpc2.SetLogger(silent))
 	return c
 }
 
@@ -102,7 +103,7 @@ func (c *Conn) Fail(err error) {
 	c.failing.Do(func() { first = true; c.cancel(err) })
 	if first {
 		c.cfg.Failed(err)
-		_ = c.calls.Close()
+		_ = c.lib.Close()
 		c.serving.cancelAll()
 	}
 }

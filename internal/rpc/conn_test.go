@@ -110,7 +110,7 @@ func TestCallCancelledBehindABlockedWriteIsNeverSent(t *testing.T) {
 
 func TestPeerThatReadsNoAnswersCannotFillMemory(t *testing.T) {
 	bubble(t, func(t *testing.T, c *Conn, p *peer) {
-		c.out.charged = maxUnattended - 10_000
+		c.out.charged = maxCharged - 10_000
 		for range 100 {
 			p.in <- `{"jsonrpc":"2.0","method":"m","id":1}`
 		}
@@ -131,4 +131,52 @@ func TestFailedWriteWaitsForThePeersLastWords(t *testing.T) {
 			t.Errorf("error = %v", err)
 		}
 	})
+}
+
+// The first response of each pair is one that jsonrpc2 reads, or would close on.
+func TestEveryResponseReachesItsCallAndLeavesTheConnectionOpen(t *testing.T) {
+	large := `"` + strings.Repeat("x", maxLibraryResponse) + `"`
+	for members, want := range map[string]string{
+		`"id":1,"result":{"a": "<"}`:              `{"a": "<"} <nil>`,
+		`"id":1,"result":null`:                    `null <nil>`,
+		`"id":1`:                                  `null <nil>`,
+		`"id":1.0,"result":2`:                     `2 <nil>`,
+		`"id":1,"result":1e999`:                   `1e999 <nil>`,
+		`"id":1,"result":2,"Method":"m"`:          `2 <nil>`,
+		`"id":1,"result":2,"ID":2`:                `2 <nil>`,
+		`"id":1,"result":` + large:                large + ` <nil>`,
+		`"id":1,"error":{"code":7,"message":"m"}`: ` m (code 7)`,
+		`"id":1,"error":{"why":"x"}`:              ` {"why":"x"} (code -32603)`,
+		`"id":1,"error":"boom"`:                   ` "boom" (code -32603)`,
+	} {
+		bubble(t, func(t *testing.T, c *Conn, p *peer) {
+			var got []string
+			for _, response := range []string{members, `"id":2,"result":0`} {
+				if _, err := c.Go("m", nil, func(result []byte, err error) { got = append(got, fmt.Sprint(string(result), " ", err)) }); err != nil {
+					t.Fatal(err)
+				}
+				<-p.out
+				p.in <- `{"jsonrpc":"2.0",` + response + `}`
+				synctest.Wait()
+			}
+			if diff := cmp.Diff([]string{want, "0 <nil>"}, got); diff != "" || c.Unanswered() != 0 {
+				t.Errorf("%.50s: %d unanswered (-want +got):\n%.500s", members, c.Unanswered(), diff)
+			}
+		})
+	}
+}
+
+func TestLargeResponseIsNotDecodedIntoMaps(t *testing.T) {
+	response := `{"jsonrpc":"2.0","id":1,"result":[` + strings.Repeat(`{"a":1},`, maxLibraryResponse/4) + `0]}`
+	allocations := testing.AllocsPerRun(1, func() {
+		bubble(t, func(_ *testing.T, c *Conn, p *peer) {
+			_, _ = c.Go("m", nil, func([]byte, error) {})
+			<-p.out
+			p.in <- response
+			synctest.Wait()
+		})
+	})
+	if allocations > 1000 {
+		t.Errorf("%v allocations", allocations)
+	}
 }

@@ -15,8 +15,7 @@ type inbox struct {
 	message message // the one being handled
 	update  acp.SessionNotification
 	stencil stencil
-	length  int  // of the line
-	stub    stub // what jsonrpc2 is shown of a response
+	length  int // of the line
 }
 
 // nextResponse handles messages until one answers a call, and returns its id.

@@ -9,18 +9,18 @@ import (
 )
 
 const (
-	// maxUnattended bounds the bytes of queued frames that nobody waits on.
-	maxUnattended = 64 << 20
+	// maxCharged bounds the bytes of queued frames that nobody waits on.
+	maxCharged = 64 << 20
 	// lastWords is how long the reader gets, after a failed write, to find a
 	// better cause and to deliver what the peer wrote before it went.
 	lastWords = time.Second
 )
 
-// A queued frame is charged against maxUnattended, unless its sender holds some
+// A queued frame is charged against maxCharged, unless its sender holds some
 // bounded resource meanwhile, such as a call or a request's slot.
 const (
-	attended = 0
-	overhead = 200 // the frame and its channel
+	uncharged = 0
+	overhead  = 200 // the frame and its channel
 	// maxCharge is the most that a payload of ours counts for: whoever sends a
 	// large one waits for it with Flush.
 	maxCharge = 4 << 10
@@ -46,7 +46,7 @@ func (c *Conn) send(data []byte, charge int) *frame {
 	o := &c.out
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if c.ctx.Err() != nil || o.charged > maxUnattended {
+	if c.ctx.Err() != nil || o.charged > maxCharged {
 		return nil
 	}
 	// Writing at once saves handing the frame to another goroutine.
@@ -55,7 +55,7 @@ func (c *Conn) send(data []byte, charge int) *frame {
 		return nil
 	}
 	f := &frame{data: data, charge: charge, written: make(chan struct{})}
-	if o.charged += f.charge; o.charged > maxUnattended {
+	if o.charged += f.charge; o.charged > maxCharged {
 		// The sender may hold a lock that Failed takes.
 		go c.Fail(fmt.Errorf("%w: the agent is not reading what is sent to it", ErrOverflow))
 		return nil

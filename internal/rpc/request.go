@@ -68,7 +68,7 @@ func (r *Request) reply(result any, err error, holdsSlot bool) (queued *frame, f
 	}
 	b := append(make([]byte, 0, 40+len(r.id)+len(payload)), `{"jsonrpc":"2.0","id":`...)
 	b = append(append(append(b, r.id...), key...), payload...)
-	charge := attended
+	charge := uncharged
 	if !holdsSlot {
 		charge = len(r.id) + min(len(payload), maxCharge) + overhead // the id's size is the peer's choice
 	}

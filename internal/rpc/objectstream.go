@@ -1,0 +1,86 @@
+package rpc
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/sourcegraph/jsonrpc2"
+)
+
+// maxLibraryResponse bounds a response that jsonrpc2 reads. It decodes a result
+// into maps and slices, which can take twenty times the bytes on the wire.
+const maxLibraryResponse = 256 << 10
+
+// An objectStream is jsonrpc2's view of the connection: our requests go out,
+// and the peer's responses come in.
+type objectStream struct {
+	conn    *Conn
+	request *jsonrpc2.Request // being written; jsonrpc2 sends one at a time
+}
+
+// sending is told of a request just before WriteObject is.
+func (s *objectStream) sending(request *jsonrpc2.Request, _ *jsonrpc2.Response) { s.request = request }
+
+// WriteObject puts the request in the outbox, and never waits for the peer. Its
+// argument wraps the same request, and would take one more pass to encode.
+func (s *objectStream) WriteObject(any) error {
+	c, request := s.conn, s.request
+	s.request = nil
+	data, err := request.MarshalJSON()
+	switch {
+	case err != nil:
+	case request.Notif:
+		c.send(data, min(len(data), maxCharge)+overhead)
+	default:
+		if call := c.calls.get(request.ID.Num); call != nil {
+			call.queued = c.send(data, uncharged)
+		}
+	}
+	return err
+}
+
+// ReadObject handles messages until one is a response, and gives that to
+// jsonrpc2 as the peer wrote it. A response that jsonrpc2 would misread or close
+// the connection on is matched here.
+func (s *objectStream) ReadObject(v any) error {
+	c, m := s.conn, &s.conn.in.message
+	<-c.started
+	for {
+		id, err := c.nextResponse()
+		if err != nil {
+			return err
+		}
+		plain := !m.foreignKeys && len(bytes.Trim(m.id, "0123456789")) == 0
+		if plain && len(m.text) <= maxLibraryResponse && v.(json.Unmarshaler).UnmarshalJSON(m.text) == nil {
+			return nil
+		}
+		if call := c.calls.take(id); call != nil {
+			call.release()
+			result, refusal := m.outcome()
+			c.settle(call, result, refusal)
+		} else {
+			s.matched(nil, nil)
+		}
+	}
+}
+
+// matched is jsonrpc2's report of which request, if any, a response is for.
+func (s *objectStream) matched(request *jsonrpc2.Request, response *jsonrpc2.Response) {
+	c, m := s.conn, &s.conn.in.message
+	var call *Call
+	if request != nil {
+		call = c.calls.take(request.ID.Num)
+	}
+	switch {
+	case call == nil:
+		c.cfg.Logger.Debug("dropped an answer that nobody waits for", "id", string(m.id))
+	case response.Error != nil:
+		_, refusal := m.outcome() // keeps an error of any shape
+		c.settle(call, nil, refusal)
+	default:
+		c.settle(call, *response.Result, nil)
+	}
+}
+
+// Close leaves the transport to its owner.
+func (*objectStream) Close() error { return nil }
