@@ -8,6 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/hooks"
+	"github.com/acpdrive/acpdrive/driver/internal/routes"
+	"github.com/acpdrive/acpdrive/internal/redact"
 	"github.com/acpdrive/acpdrive/internal/rpc"
 	"github.com/acpdrive/acpdrive/internal/transcript"
 	"github.com/acpdrive/acpdrive/teardown"
@@ -17,52 +20,37 @@ import (
 // An Agent is a connection to one agent, and the process behind it if [Start]
 // made one. It must be closed.
 type Agent struct {
-	opts     Options
-	log      *slog.Logger
-	cmd      *Command       // nil for Connect
-	proc     *stdio.Process // likewise
-	conn     Conn
-	rpc      *rpc.Conn
-	record   *transcript.Writer
-	hello    atomic.Pointer[acp.InitializeResponse]
-	secrets  secrets
-	auth     authState
-	hooks    hookQueue[func()] // OnEvent and OnNotification
-	visits   visits
-	asked    looseRequests
-	silenced bool          // EventExit has been delivered; the hooks' own
-	bulky    chan struct{} // a token for each large answer being built or written
-	skipped  atomic.Int64  // pieces of the agent's output
-	dropped  atomic.Int64  // calls of hooks
-	unwoken  *Session      // has updates that its consumers have not been told of; the reader's own
+	opts         Options
+	log          *slog.Logger
+	link         link
+	rpc          *rpc.Conn
+	record       *transcript.Writer
+	initResponse atomic.Pointer[acp.InitializeResponse]
+	secrets      redact.Store
+	auth         authState
+
+	hooks        hooks.Runner[func()] // OnEvent and OnNotification
+	exitSeen     bool                 // EventExit has been delivered; only hooks use it
+	sessionless  sessionlessRequests
+	largeReplies chan struct{} // a semaphore
+	skipped      atomic.Int64  // pieces of the agent's output
+	dropped      atomic.Int64  // calls of hooks
+
+	// Only the reader uses these.
+	pendingURLs pendingURLs
+	toWake      *Session // has updates that its consumers have not been told of
 
 	closing  sync.Once
-	patience context.Context // ends when teardown is to stop waiting
-	hurry    context.CancelFunc
+	force    context.Context // ends when teardown is to skip its waits
+	forceNow context.CancelFunc
 	done     chan struct{}
 	report   teardown.Report // set before done is closed
 	closeErr error           // likewise
 
-	// mu is taken before any Session's.
 	mu       sync.Mutex
 	err      error
-	sessions map[acp.SessionID]*Session // by their own ids and their subagents'
-	early    earlyUpdates
-	departed []acp.SessionID // the last few that were closed
-}
-
-// A Conn carries messages to and from an agent that [Start] did not run.
-// [stdio.NewStream] makes one from any reader and writer.
-type Conn interface {
-	// ReadMessage returns the next JSON-RPC message, which need only stay
-	// valid until the next call, or io.EOF. It is called by one goroutine.
-	ReadMessage() ([]byte, error)
-	// WriteMessage sends one message, and returns if ctx ends. It is called
-	// by one goroutine at a time.
-	WriteMessage(ctx context.Context, msg []byte) error
-	// Shutdown ends the connection and a blocked ReadMessage. It is called
-	// once; when ctx ends, it should stop being gentle.
-	Shutdown(ctx context.Context) error
+	sessions routes.Table[Session]
+	early    routes.Early
 }
 
 // Start runs an agent in a process group of its own and shakes hands with it.
@@ -88,7 +76,8 @@ func Connect(ctx context.Context, conn Conn, opts *Options) (*Agent, error) {
 	if err != nil {
 		err = both(err, conn.Shutdown(ctx))
 	} else {
-		a.attach(conn)
+		a.link = link{conn: conn}
+		a.attach()
 		err = a.handshake(ctx)
 	}
 	if err != nil {
@@ -101,48 +90,44 @@ func newAgent(ctx context.Context, opts *Options) (a *Agent, err error) {
 	if ctx.Err() != nil {
 		return nil, contextError(ctx)
 	}
-	a = &Agent{opts: opts.withDefaults(), done: make(chan struct{}), sessions: map[acp.SessionID]*Session{}}
+	a = &Agent{opts: opts.withDefaults(), done: make(chan struct{})}
 	a.log = a.opts.Logger
-	a.hello.Store(&acp.InitializeResponse{})
-	a.patience, a.hurry = context.WithCancel(context.Background())
-	a.auth.turn = make(chan struct{}, 1)
-	a.bulky = make(chan struct{}, maxBulky)
-	a.hooks.init(a.opts.MaxQueueBytes, func(hook func()) { hook() }, func(_ func(), err error) { a.logPanic(err) })
+	a.initResponse.Store(&acp.InitializeResponse{})
+	a.force, a.forceNow = context.WithCancel(context.Background())
+	a.auth.lock = make(chan struct{}, 1)
+	a.largeReplies = make(chan struct{}, maxLargeReplies)
+	a.hooks.Init(a.opts.MaxQueueBytes, func(hook func()) { hook() }, func(_ func(), err error) { hooks.LogPanic(a.log, err) })
 	if a.opts.Record != "" {
-		a.record, err = transcript.Create(a.opts.Record)
+		a.record, err = transcript.Create(a.opts.Record, &a.secrets)
 	}
 	return a, err
 }
 
-func (a *Agent) spawn(cmd Command) (err error) {
-	env := cmd.Env.Environ()
-	a.learn(append(transcript.ArgumentPairs(cmd.Args), env...))
-	stop := a.opts.Teardown
-	stop.OnSignal = a.emitSignal
+func (a *Agent) spawn(cmd Command) error {
+	run, stop := cmd.forTeardown(), a.teardownOptions(nil)
+	a.addSecrets(append(redact.ArgumentPairs(run.Args), run.Env...))
 	if a.observed() {
 		// An agent that exits at once is swept at once. Events wait until the
-		// Agent is whole, and the spawn is the first of them.
-		whole := make(chan struct{})
-		defer close(whole)
-		a.enqueue(0, func() { <-whole })
+		// Agent is set up, and the spawn is the first of them.
+		ready := make(chan struct{})
+		defer close(ready)
+		a.enqueue(0, func() { <-ready })
 		a.emit(Event{Kind: EventSpawn})
 	}
-	a.proc, err = stdio.Start(
-		teardown.Command{Path: cmd.Path, Args: cmd.Args, Dir: cmd.Dir, Env: env, SysProcAttr: cmd.SysProcAttr},
-		&stop, &stdio.Options{MaxMessageBytes: a.opts.MaxMessageBytes, Stderr: a.opts.Stderr})
+	proc, err := stdio.Start(run, &stop, &stdio.Options{MaxMessageBytes: a.opts.MaxMessageBytes, Stderr: a.opts.Stderr})
 	if err != nil {
 		return both(err, a.closeRecord())
 	}
-	a.cmd = &cmd
+	a.link = link{conn: proc, proc: proc, cmd: &cmd}
 	if a.log != silent {
 		a.log = a.log.With("agent", a.PID())
 	}
-	a.attach(a.proc)
+	a.attach()
 	return nil
 }
 
-// attach starts reading conn.
-func (a *Agent) attach(conn Conn) {
+// attach starts reading from the link.
+func (a *Agent) attach() {
 	cfg := rpc.Config{
 		Update:       a.routeUpdate,
 		Pause:        a.wake,
@@ -163,27 +148,17 @@ func (a *Agent) attach(conn Conn) {
 			}
 		}
 	}
-	a.conn, a.rpc = conn, rpc.New(conn, cfg)
+	a.rpc = rpc.New(a.link.conn, cfg)
 	a.rpc.Start()
 }
 
 // PID returns the id of the agent's process, or 0 if it has none. Once the
 // process has exited the number may be another's: never signal it.
-func (a *Agent) PID() int {
-	if a.proc == nil {
-		return 0
-	}
-	return a.proc.Tree().PID()
-}
+func (a *Agent) PID() int { return a.link.pid() }
 
 // Stderr returns the end of the agent's standard error, at most 4 KiB, with
 // the credentials that it was given redacted.
-func (a *Agent) Stderr() string {
-	if a.proc == nil {
-		return ""
-	}
-	return a.redact(a.proc.Stderr())
-}
+func (a *Agent) Stderr() string { return a.secrets.Text(a.link.stderr()) }
 
 // Err returns nil while the agent can be used. After that it returns the first
 // reason why not: [ErrClosed], an [*ExitError], or the connection's failure.
@@ -196,3 +171,35 @@ func (a *Agent) Err() error {
 // Done is closed when the agent has been torn down, because it was closed or
 // because it failed.
 func (a *Agent) Done() <-chan struct{} { return a.done }
+
+// session returns the open session that has the id or a subagent with it, or nil.
+func (a *Agent) session(id acp.SessionID) *Session {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.sessions.Get(id)
+}
+
+func (a *Agent) openSessions() []*Session {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.sessions.All()
+}
+
+func (a *Agent) register(s *Session, id acp.SessionID) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.err != nil {
+		return a.err
+	}
+	if !a.sessions.Add(id, s) {
+		return fmt.Errorf("%w: it is already open", ErrBusy)
+	}
+	s.id = id
+	return nil
+}
+
+func (a *Agent) unregister(s *Session) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.sessions.Remove(s.id)
+}

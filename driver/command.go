@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // A Command says how to start an agent. It is a plain value, and may be
@@ -66,4 +68,44 @@ func matchesAny(patterns []string, name string) bool {
 
 func sameName(a, b string) bool {
 	return a == b || runtime.GOOS == "windows" && strings.EqualFold(a, b)
+}
+
+// after returns the Env that applies e to the environment that first gives.
+func (e Env) after(first Env) Env {
+	merged := Env{Allow: []string{}, Set: map[string]string{}}
+	for _, pair := range first.Environ() {
+		name, value, _ := strings.Cut(pair, "=")
+		if e.Allow != nil && !matchesAny(e.Allow, name) || matchesAny(e.Unset, name) {
+			continue
+		}
+		if _, set := first.Set[name]; set || strings.HasSuffix(name, "*") { // Allow would take it for a pattern
+			merged.Set[name] = value
+		} else {
+			merged.Allow = append(merged.Allow, name)
+		}
+	}
+	for name, value := range e.Set {
+		merged.set(name, value)
+	}
+	return merged
+}
+
+func (e Env) set(name, value string) {
+	maps.DeleteFunc(e.Set, func(other, _ string) bool { return sameName(name, other) })
+	e.Set[name] = value
+}
+
+func (e Env) get(name string) string {
+	for _, pair := range e.Environ() {
+		if other, value, _ := strings.Cut(pair, "="); sameName(name, other) {
+			return value
+		}
+	}
+	return ""
+}
+
+// forTeardown is the one conversion to a [teardown.Command], for agents and
+// terminals alike.
+func (c *Command) forTeardown() teardown.Command {
+	return teardown.Command{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: c.Env.Environ(), SysProcAttr: c.SysProcAttr}
 }

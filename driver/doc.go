@@ -7,13 +7,34 @@
 //
 // # Concurrency
 //
-// Every method is safe for concurrent use, and may be called from inside a
-// loop over [Turn.Updates] or a hook. (Teardown waits for its OnSignal hook, and
-// a start for [Options.Meta], so those two must not wait for a Close.)
-// The goroutine that reads from an agent
-// runs none of the caller's code but its log handler, so a slow consumer holds
-// up nobody: its updates queue, up to [Options.MaxQueueBytes].
+// Every method is safe for concurrent use. Values that come from the agent, such
+// as updates, are shared between all who are given them. Keep them as long as
+// you like, and do not change them.
 //
-// Values that come from the agent, such as updates, are shared between all who
-// are given them. Keep them as long as you like, and do not change them.
+// # Hooks
+//
+// A hook is a function of yours that the driver calls. There are three kinds:
+//   - Queued hooks run one at a time, in wire order. [SessionConfig.OnUpdate] has
+//     a queue for each session. [Options.OnEvent], [Options.OnNotification] and
+//     [Elicitation.OnComplete] share one for each agent.
+//   - Hooks that answer the agent run concurrently, and may wait: a [Policy],
+//     [Files.Check], [Terminals.Prepare], [Options.OnRequest], [Elicitation.Form]
+//     and [Elicitation.URL].
+//   - [Options.Meta] runs inside the call that needs it, and the OnSignal of
+//     [Options.Teardown] inside teardown. Neither may wait for a Close.
+//
+// Any method may be called from the first two kinds, and from a loop over
+// [Turn.Updates]. The goroutine that reads from an agent runs none of your code
+// but the log handler. So a slow consumer holds up nobody: its updates queue, up
+// to [Options.MaxQueueBytes].
 package driver
+
+// Locks are taken in this order, and no hook runs under any of them:
+//
+//  1. the lock of a pool.Pool
+//  2. Agent.mu, which guards the tables of package routes
+//  3. Session.mu, which also guards the session's turns and its tools.Tracker
+//  4. the locks inside rpc, hooks, host and redact, and sessionlessRequests.mu
+//
+// A file is named for the type whose methods it holds. Mechanisms live under
+// internal/, take plain values, and never see an Agent or a Session.

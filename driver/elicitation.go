@@ -40,17 +40,17 @@ type ElicitationRequest struct {
 var elicitationCancelled = &acp.CreateElicitationResponse{Action: acp.ElicitCancel}
 
 func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
-	var hooks Elicitation
+	var ask Elicitation
 	if a.opts.Elicitation != nil {
-		hooks = *a.opts.Elicitation
+		ask = *a.opts.Elicitation
 	}
 	asked, ok := decodeParams[acp.CreateElicitationRequest](r, params)
 	if !ok {
 		return
 	}
-	hook := hooks.Form
+	hook := ask.Form
 	if asked.Mode == acp.ElicitURL {
-		hook = hooks.URL
+		hook = ask.URL
 	}
 	if hook == nil || asked.Mode != acp.ElicitForm && asked.Mode != acp.ElicitURL {
 		r.Reply(nil, invalidParams(fmt.Sprintf("elicitation mode %.100q was not offered", asked.Mode)))
@@ -64,8 +64,8 @@ func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
 			return
 		}
 	}
-	if asked.Mode == acp.ElicitURL && hooks.OnComplete != nil && len(params) <= maxVisitBytes {
-		a.visits.add(question)
+	if asked.Mode == acp.ElicitURL && ask.OnComplete != nil && len(params) <= maxPendingURLBytes {
+		a.pendingURLs.add(question)
 	}
 	handle := func(ctx context.Context) (any, error) {
 		answer, err := hook(ctx, question)
@@ -75,7 +75,7 @@ func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
 		return &answer, err
 	}
 	if question.Session == nil {
-		a.asked.serve(r, handle)
+		a.sessionless.serve(r, handle)
 	} else {
 		question.Session.serve(r, endsWithTurn, handle)
 	}
@@ -85,7 +85,7 @@ func (a *Agent) elicitationComplete(params []byte) {
 	var n acp.CompleteElicitationNotification
 	if acp.Unmarshal(params, &n) != nil {
 		a.logSkipped("not a completed elicitation", params)
-	} else if question, ok := a.visits.take(n.ElicitationID); ok {
+	} else if question, ok := a.pendingURLs.take(n.ElicitationID); ok {
 		a.enqueue(eventSize, func() { a.opts.Elicitation.OnComplete(question) })
 	}
 }
@@ -93,18 +93,18 @@ func (a *Agent) elicitationComplete(params []byte) {
 // Bounds on the URL elicitations that await completion, which an agent need
 // never announce. The oldest are forgotten.
 const (
-	maxVisits     = 64
-	maxVisitBytes = 1 << 20
+	maxPendingURLs     = 64
+	maxPendingURLBytes = 1 << 20
 )
 
-// visits belongs to the reader.
-type visits []ElicitationRequest
+// pendingURLs are the URL elicitations that await completion.
+type pendingURLs []ElicitationRequest
 
-func (v *visits) add(question ElicitationRequest) {
-	*v = append((*v)[max(0, len(*v)+1-maxVisits):], question)
+func (v *pendingURLs) add(question ElicitationRequest) {
+	*v = append((*v)[max(0, len(*v)+1-maxPendingURLs):], question)
 }
 
-func (v *visits) take(id acp.ElicitationID) (ElicitationRequest, bool) {
+func (v *pendingURLs) take(id acp.ElicitationID) (ElicitationRequest, bool) {
 	i := slices.IndexFunc(*v, func(q ElicitationRequest) bool { return q.Params.ElicitationID == id })
 	if i < 0 {
 		return ElicitationRequest{}, false

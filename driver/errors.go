@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/internal/jsonscan"
+	"github.com/acpdrive/acpdrive/internal/plain"
 	"github.com/acpdrive/acpdrive/internal/rpc"
 	"github.com/acpdrive/acpdrive/teardown"
 	"github.com/acpdrive/acpdrive/transport/stdio"
@@ -47,12 +48,12 @@ type ExitError struct {
 	Stderr string
 }
 
-func (e *ExitError) Error() string { return "agent " + e.Status.String() + lastWords(e.Stderr) }
+func (e *ExitError) Error() string { return "agent " + e.Status.String() + stderrSuffix(e.Stderr) }
 
-// lastWords formats the end of an agent's standard error for a message.
-func lastWords(stderr string) string {
+// stderrSuffix formats the end of an agent's standard error for a message.
+func stderrSuffix(stderr string) string {
 	const keep = 1000
-	if stderr = strings.TrimSpace(printable(stderr)); len(stderr) > keep {
+	if stderr = strings.TrimSpace(plain.Strip(stderr)); len(stderr) > keep {
 		stderr = "…" + strings.ToValidUTF8(stderr[len(stderr)-keep:], "")
 	}
 	if stderr == "" {
@@ -94,7 +95,7 @@ func contextError(ctx context.Context) error {
 	return fmt.Errorf("%w: %w", err, cause)
 }
 
-// both joins a verdict and what followed it, either of which may be nil.
+// both joins two errors, either of which may be nil, without repeating one.
 func both(first, then error) error {
 	switch {
 	case first == nil:

@@ -75,8 +75,8 @@ func (a *Agent) observed() bool {
 // emit runs none of the caller's code, so it may be called under any lock.
 func (a *Agent) emit(e Event) { a.emitSized(e, 0) }
 
-// emitSized is for an event that holds size bytes of the agent's, and may be
-// dropped. The others are as many as the caller's own turns and processes.
+// emitSized is for events whose number is up to the agent. They count size bytes
+// towards the queue's bound, and are dropped past it. Size 0 is never dropped.
 func (a *Agent) emitSized(e Event, size int) {
 	if !a.observed() {
 		return
@@ -84,10 +84,10 @@ func (a *Agent) emitSized(e Event, size int) {
 	event := new(e)
 	event.Time, event.Agent = time.Now(), a
 	a.enqueue(size, func() {
-		if a.conn == nil || a.silenced { // it never started, or is over
+		if a.link.conn == nil || a.exitSeen { // it never started, or is over
 			return
 		}
-		a.silenced = event.Kind == EventExit
+		a.exitSeen = event.Kind == EventExit
 		a.log.LogAttrs(context.Background(), slog.LevelDebug, string(event.Kind), event.attrs()...)
 		if a.opts.OnEvent != nil {
 			a.opts.OnEvent(*event)
@@ -95,18 +95,24 @@ func (a *Agent) emitSized(e Event, size int) {
 	})
 }
 
-func (a *Agent) emitSignal(signal teardown.Signal) {
-	if hook := a.opts.Teardown.OnSignal; hook != nil {
-		hook(signal)
+// teardownOptions returns the options for the agent's process if s is nil, and
+// otherwise for the terminals of s. They report each signal as an event.
+func (a *Agent) teardownOptions(s *Session) teardown.Options {
+	opts := a.opts.Teardown
+	opts.OnSignal = func(signal teardown.Signal) {
+		if hook := a.opts.Teardown.OnSignal; hook != nil {
+			hook(signal)
+		}
+		a.emitSized(Event{Kind: EventSignal, Session: s, Signal: &signal}, eventSize)
 	}
-	a.emitSized(Event{Kind: EventSignal, Signal: &signal}, eventSize)
+	return opts
 }
 
-// enqueue runs a hook of the agent's in its turn. A hook that has fallen too
-// far behind loses calls rather than ending sessions, and the log says so.
+// enqueue adds a call to the agent's queue of hooks. If the queue is full, the call
+// is dropped and logged; no session fails.
 func (a *Agent) enqueue(size int, hook func()) {
-	defer a.hooks.start()
-	if !a.hooks.add(hook, size) {
+	defer a.hooks.Start()
+	if !a.hooks.Add(hook, size) {
 		if n := a.dropped.Add(1); worthLogging(n) {
 			go a.opts.Logger.Warn("OnEvent or OnNotification has fallen behind, and calls are being dropped", "count", n)
 		}

@@ -2,132 +2,109 @@ package driver
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"sync"
 
 	"github.com/acpdrive/acpdrive/acp"
-	"github.com/acpdrive/acpdrive/driver/internal/workspace"
-	"github.com/acpdrive/acpdrive/internal/rpc"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
-// maxBulky is how many answers with a file or a terminal's output an agent can
-// make us hold at once.
-const maxBulky = 4
-
-// hosted is what a session does on its agent's behalf. It is nil if neither
-// files nor terminals are offered.
-type hosted struct {
-	files     workspace.Workspace
-	terminals terminalSet
-
-	patience context.Context // ends when terminals are to be killed at once
-	hurry    context.CancelFunc
-	work     sync.WaitGroup // writes and terminals; never the caller's hooks
-
-	// mu is taken after Session.mu.
-	mu     sync.Mutex
-	life   context.Context // ends with the session
-	finish context.CancelFunc
-	left   error // what could not be ended
+// Files lets the agent read and write text files through this process, with
+// this process's rights. Only regular files in the session's directories are
+// served, and no link or ".." leads out of those.
+//
+// Text passes unchanged; what is not UTF-8 is refused. A write creates missing
+// parents, keeps the file's permissions, follows links, and replaces the file
+// in one step.
+//
+// This is not a sandbox: the agent can still open files by itself.
+type Files struct {
+	// ReadOnly neither offers nor serves writes.
+	ReadOnly bool
+	// Check, if set, is asked about each request whose path leads inside.
+	// An error refuses it, and the agent is told the text; an [*acp.Error]
+	// keeps its code. Calls run concurrently and may wait; the context ends
+	// when the turn is cancelled or the session ends. If a link is put into
+	// the path meanwhile, the request fails.
+	Check func(context.Context, FileRequest) error
+	// MaxBytes is the most text in one read or write. A larger file can be
+	// read some lines at a time. Zero means 16 MiB.
+	MaxBytes int
 }
 
-func newHosted(opts *Options, cfg *SessionConfig) *hosted {
-	if opts.Files == nil && opts.Terminals == nil {
-		return nil
-	}
-	h := &hosted{}
-	h.patience, h.hurry = context.WithCancel(context.Background())
-	h.life, h.finish = context.WithCancel(context.Background())
-	if opts.Files != nil {
-		h.files = workspace.New(cfg.dirs()...)
-	}
-	return h
+// A FileRequest is the agent's request to read or write a file.
+type FileRequest struct {
+	_ [0]func() // not comparable, so that it may gain any kind of field
+
+	Session *Session
+	// Path is the file that would be touched: one of the session's
+	// directories, and below it a name with its links and ".." resolved.
+	Path  string
+	Write bool
+	// Content is the text of a write.
+	Content string
 }
 
-func (c *SessionConfig) dirs() []string { return append([]string{c.Dir}, c.AdditionalDirs...) }
-
-// begin admits work that wait is to wait for. It ends with work.Done.
-func (h *hosted) begin(ctx context.Context) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if ctx.Err() != nil || h.life.Err() != nil {
-		return acp.ErrRequestCancelled
-	}
-	h.work.Add(1)
-	return nil
+// Terminals lets the agent run commands as children of this process. A command
+// has no input, and its output and standard error are one stream. It and all
+// that it starts are ended as [Options.Teardown] says, when the agent kills or
+// releases the terminal or when the session ends. Until then, what the command
+// left in the background runs on, also after a turn is cancelled.
+//
+// This is not a sandbox: a command may run anywhere and do whatever this
+// process can, unless Prepare wraps it in one.
+type Terminals struct {
+	// Env derives a command's environment from the agent's own, so what
+	// [Command.Env] withholds stays withheld unless it is set here. The
+	// variables that the agent asks for come last. After [Connect], this
+	// process's environment stands for the agent's.
+	Env Env
+	// Prepare, if set, may change the request's Command, or refuse it with an
+	// error, whose text the agent is told; an [*acp.Error] keeps its code.
+	// Calls run concurrently and may wait; the context ends when the turn is
+	// cancelled or the session ends.
+	Prepare func(context.Context, *TerminalRequest) error
+	// MaxOutputBytes is the most output kept of one command, whatever the
+	// agent asks for. The oldest goes first. Zero means 1 MiB.
+	MaxOutputBytes int
+	// MaxPerSession is how many terminals a session may have that it has not
+	// released. Zero means 64.
+	MaxPerSession int
 }
 
-// end refuses new work and starts to end the terminals. It does not wait.
-func (h *hosted) end() {
-	if h != nil {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.finish()
-	}
+// A TerminalRequest is the agent's request to run a command.
+type TerminalRequest struct {
+	Session *Session
+	// Command is what will run. If the agent's command has no arguments and
+	// names no program, Command runs /bin/sh (cmd.exe on Windows) with that line
+	// as the last of Args. Env.Set is not nil, and SysProcAttr is the agent's.
+	Command Command
+	// Asked is the request as it came, to show or to judge. Changing it has no
+	// effect.
+	Asked acp.CreateTerminalRequest
 }
 
-// wait follows end, and returns what could not be ended. When ctx ends, the
-// terminals are killed.
-func (h *hosted) wait(ctx context.Context) error {
-	if h == nil {
-		return nil
-	}
-	defer context.AfterFunc(ctx, h.hurry)()
-	h.work.Wait()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.left
+// TerminalOutput is what a terminal shows at one moment.
+type TerminalOutput struct {
+	_ [0]func() // not comparable, so that it may gain any kind of field
+
+	// Text is valid UTF-8, and may hold control sequences.
+	Text string
+	// Truncated says that earlier output was dropped.
+	Truncated bool
+	// Exit is nil while the command runs.
+	Exit *teardown.ExitStatus
 }
 
-// serveHosted reports whether the request is for files or terminals that are
-// offered.
-func (a *Agent) serveHosted(r *rpc.Request, params []byte) bool {
-	return a.opts.Files != nil && a.serveFiles(r, params) || a.opts.Terminals != nil && a.serveTerminals(r, params)
-}
-
-// host serves a request of the session with that id. Outside a turn there is
-// no turn to end with, even if the last one was cancelled.
-func (a *Agent) host(r *rpc.Request, id acp.SessionID, life lifetime, handle func(context.Context, *Session) (any, error)) {
-	s := a.session(id)
-	if s == nil {
-		r.Reply(nil, invalidParams(fmt.Sprintf("session %.100q is not open", id)))
-		return
+// TerminalOutput returns the output so far of the terminal that an
+// [acp.Terminal] in a tool call stands for. It also works after the session has
+// ended, and for the last 16 terminals that the agent released. For any other id
+// it reports false.
+func (s *Session) TerminalOutput(id acp.TerminalID) (out TerminalOutput, ok bool) {
+	if s.host == nil {
+		return out, false
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.turn == nil && s.err == nil {
-		life = endsWithSession
+	t := s.host.Shown(id)
+	if t != nil {
+		out.Text, out.Truncated, out.Exit = t.Output()
 	}
-	s.serveLocked(r, life, func(ctx context.Context) (any, error) {
-		result, err := handle(ctx, s)
-		return result, a.refusal(err)
-	})
-}
-
-// refusal keeps credentials, such as a hook may quote, out of an answer.
-func (a *Agent) refusal(err error) error {
-	if err == nil || errors.Is(err, context.Canceled) {
-		return err
-	}
-	reply := *rpc.WireError(err) // a copy: the hook's error may be shared
-	a.redactReply(&reply)
-	return &reply
-}
-
-// replyBulky builds a large answer only when there is room for it, and keeps
-// the room until the agent has taken the answer.
-func (a *Agent) replyBulky(ctx context.Context, r *rpc.Request, build func() (any, error)) error {
-	select {
-	case a.bulky <- struct{}{}:
-		defer func() { <-a.bulky }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	result, err := build()
-	if err == nil {
-		r.Reply(result, nil)
-		_ = a.rpc.Flush(context.Background()) // ends with the connection
-	}
-	return err
+	return out, t != nil
 }

@@ -32,10 +32,10 @@ type Options struct {
 	// A nil Logger in it means the one below.
 	Teardown teardown.Options
 
-	// AuthMethod is the method to authenticate with when the agent refuses a
-	// call for want of it; the call is then tried once more. If empty, such a
-	// call fails with an [*AuthError]. No method is ever picked unasked: some
-	// write a key to disk, and others open a browser.
+	// AuthMethod is used when the agent answers a call with "authentication
+	// required". The driver authenticates, and tries the call once more. If it is
+	// empty, the call fails with an [*AuthError]. The driver never picks a method
+	// by itself: some write a key to disk, and others open a browser.
 	AuthMethod acp.AuthMethodID
 
 	// Files, if set, lets the agent read and write files through this process.
@@ -46,9 +46,9 @@ type Options struct {
 	Elicitation *Elicitation
 	// OnRequest answers requests for methods that this package does not know,
 	// such as a vendor's. It returns the result, or an error; an [*acp.Error]
-	// keeps its code. Calls run concurrently. If it is nil, and for methods it
-	// does not know either, the right answer is [acp.ErrMethodNotFound].
-	// Later releases may come to know more methods and notifications.
+	// keeps its code. Calls run concurrently. For a method that it does not know,
+	// it should return [acp.ErrMethodNotFound], which is also the answer if it is
+	// nil. Later releases may come to know more methods and notifications.
 	OnRequest func(context.Context, VendorMessage) (json.RawMessage, error)
 	// OnNotification is given notifications that this package does not know,
 	// one at a time, in order with OnEvent.
@@ -58,14 +58,14 @@ type Options struct {
 	// more. It runs on the goroutine of the caller, with its context.
 	Meta func(context.Context, MetaRequest) json.RawMessage
 
-	// OnEvent is told of the agent's life, one event at a time and in order.
-	// Close returns after the last, unless the hook takes over CancelGrace.
+	// OnEvent is given the agent's events, one at a time and in order. Close
+	// waits up to CancelGrace for it to see the last one.
 	OnEvent func(Event)
 	// Logger gets warnings, and events at debug level. Nil is silent. Prompts
 	// and the environment are never logged.
 	Logger *slog.Logger
-	// Stderr, if set, is given a copy of the agent's standard error, as it
-	// is. The agent blocks while Stderr does.
+	// Stderr, if set, is given a copy of the agent's standard error, not
+	// redacted. The agent blocks while Stderr does.
 	Stderr io.Writer
 	// Record names a file to write a transcript to, which the stub agent can
 	// replay. A "*" in the name becomes a random string, so that agents can
@@ -108,8 +108,8 @@ type MetaRequest struct {
 
 	Method string
 	Agent  *Agent
-	// Turn is set for a prompt. It has not been sent yet, so do not wait for
-	// it; but it may have been cancelled, and have ended, already.
+	// Turn is set for a prompt. Do not wait for it: its prompt has not been sent
+	// yet. It may already have been cancelled and have ended.
 	Turn *Turn
 }
 

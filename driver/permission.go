@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/tools"
 	"github.com/acpdrive/acpdrive/internal/rpc"
 )
 
@@ -16,8 +17,8 @@ type PermissionRequest struct {
 	// SessionID is the session's own id, or that of the subagent that asks.
 	SessionID acp.SessionID
 	// ToolCall is all that is known of the call, from the request and from
-	// earlier updates. It is the agent's own account. In a version of ACP that
-	// can ask about something else, it describes that, and has no id.
+	// earlier updates. It is the agent's own account. If a later version of ACP
+	// asks about something other than a call, ToolCall describes it and has no id.
 	ToolCall ToolCall
 	// Options are the answers that the agent offers. Go by their Kind: ids
 	// and order differ between agents.
@@ -28,9 +29,10 @@ type PermissionRequest struct {
 // A Decision answers a [PermissionRequest]. The zero value has no opinion: it
 // leaves the question to the next policy, and refuses if there is none.
 //
-// If the agent does not offer the kind decided on, AllowAlways narrows to
-// AllowOnce and a refusal takes the other kind of refusal. Failing that, the
-// answer is a refusal or "cancelled". AllowOnce never widens to AllowAlways.
+// If the agent does not offer the kind that was decided on:
+//   - AllowAlways narrows to AllowOnce, but AllowOnce never widens to AllowAlways;
+//   - a refusal takes the other kind of refusal;
+//   - if there is still no match, the answer is a refusal or "cancelled".
 type Decision struct {
 	Kind acp.PermissionOptionKind
 	// OptionID, if set, picks among several options of that kind.
@@ -53,7 +55,7 @@ func (d Decision) Allows() bool { return d.Kind == acp.AllowOnce || d.Kind == ac
 
 // pick returns the option that carries out the decision, or nil for none.
 func (d Decision) pick(options []acp.PermissionOption) *acp.PermissionOption {
-	// Only the id is sent, so one that is also another kind's is no safe answer.
+	// Only the id is sent, so an id that two kinds of option share is unsafe.
 	find := func(wanted func(acp.PermissionOption) bool) int {
 		return slices.IndexFunc(options, func(o acp.PermissionOption) bool {
 			return wanted(o) && !slices.ContainsFunc(options, func(other acp.PermissionOption) bool {
@@ -101,10 +103,10 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	call := s.trackTool(asked.SessionID, &asked.ToolCall, asks, len(params))
-	question, size := PermissionRequest{s, asked.SessionID, call.ToolCall, asked.Options, asked.Meta}, call.size
+	call, size := s.trackTool(tools.Message{Session: asked.SessionID, Source: tools.Question, Fields: &asked.ToolCall, Size: len(params)})
+	question := PermissionRequest{s, asked.SessionID, *call, asked.Options, asked.Meta}
 	event := Event{Kind: EventPermission, Session: s, SessionID: asked.SessionID, Turn: s.turn, ToolCall: &question.ToolCall}
-	if s.unwanted() {
+	if s.declining() {
 		a.emitSized(event, size)
 	}
 	s.serveLocked(r, endsWithTurn, func(ctx context.Context) (any, error) {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/hooks"
+	"github.com/acpdrive/acpdrive/driver/internal/pathrule"
 )
 
 // A Policy decides requests for permission. Calls run concurrently, and may
@@ -92,7 +94,7 @@ func Ask(timeout time.Duration, ask Policy) Policy {
 			a := answer{Reject(), nil}
 			defer func() {
 				if p := recover(); p != nil {
-					a.err = &panicError{value: p}
+					a.err = hooks.Recovered(p)
 				}
 				answered <- a
 			}()
@@ -106,5 +108,39 @@ func Ask(timeout time.Duration, ask Policy) Policy {
 		case <-ctx.Done():
 		}
 		return Reject(), outer.Err()
+	}
+}
+
+// AllowPaths allows a tool call if it names at least one path, in its locations
+// and diffs, and every path that it names is inside dirs. It has no opinion on
+// other calls. It never allows:
+//   - a call that executes, fetches or switches modes, because where such a call
+//     takes place says nothing of what it does;
+//   - a call with content other than blocks and diffs, which may name more paths.
+//
+// Relative dirs start from the session's directory, and no dirs mean all the
+// session's. Links are resolved, also on the way to a file that does not exist.
+// A checkout can bring links, so a dir allows nothing if it is spelled inside the
+// session's directories but a link leads it out of them.
+func AllowPaths(dirs ...string) Policy { return onPaths(Allow(), pathrule.Allows, dirs) }
+
+// RejectPaths refuses a tool call of any kind that names a path inside dirs,
+// deletes or moves a directory above one, or names a path that cannot be placed,
+// such as "~/x" or that of a diff in an unknown form. It has no opinion on
+// others, so put it first in a [FirstOf]. The dirs are as for [AllowPaths], but
+// count wherever they lead, and may be files.
+func RejectPaths(dirs ...string) Policy { return onPaths(Reject(), pathrule.Touches, dirs) }
+
+func onPaths(d Decision, rule func(pathrule.Session, []string, *acp.ToolCall) (bool, error), dirs []string) Policy {
+	dirs = slices.Clone(dirs)
+	return func(_ context.Context, r PermissionRequest) (Decision, error) {
+		var session pathrule.Session
+		if r.Session != nil {
+			session = r.Session.cfg.dirs()
+		}
+		if holds, err := rule(session, dirs, &r.ToolCall.ToolCall); !holds {
+			return Decision{}, err
+		}
+		return d, nil
 	}
 }

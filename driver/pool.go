@@ -1,16 +1,14 @@
 package driver
 
 import (
-	"container/list"
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"time"
-)
 
-// maxPoolErrors bounds the errors of teardown that a pool keeps for Shutdown.
-const maxPoolErrors = 16
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/hooks"
+	"github.com/acpdrive/acpdrive/driver/internal/pool"
+)
 
 var errPoolClosed = fmt.Errorf("pool is %w", ErrClosed)
 
@@ -19,28 +17,10 @@ var errPoolClosed = fmt.Errorf("pool is %w", ErrClosed)
 // answering, and never runs a task a second time. Its methods are safe for
 // concurrent use. It must be closed.
 type Pool struct {
-	cfg      PoolConfig
-	open     func(context.Context, *Options) (*Agent, error)
-	patience context.Context // ends when teardown is to stop waiting
-	hurry    context.CancelFunc
-	hooked   context.Context // ends when a hook waits for the shutdown
-	hook     context.CancelFunc
-	running  sync.WaitGroup // a goroutine for each start, agent and check
-
-	// mu is taken before any Agent's. Every change under it ends in balance.
-	mu      sync.Mutex
-	closed  bool
-	slots   int       // taken, from before a spawn until teardown and lease are both over
-	waiters list.List // of *poolWaiter, in order of arrival
-	starts  []*poolStart
-	members map[*poolMember]struct{} // not yet torn down
-	idle    []*poolMember            // the latest last
-
-	leased, checking int
-	failing, dying   poolBackoff // after starts that failed, and spares that died
-	retry            *time.Timer
-	totals           PoolStats
-	left             []error
+	pool    *pool.Pool[poolAgent]
+	opts    Options
+	inHook  context.Context // ends when a hook waits for the shutdown
+	setHook context.CancelFunc
 }
 
 // NewPool returns a pool of agents that are started from cmd. It begins to
@@ -74,56 +54,14 @@ func newPool(cfg PoolConfig, open func(context.Context, *Options) (*Agent, error
 	if err != nil {
 		return nil, fmt.Errorf("new pool: %w", err)
 	}
-	p := &Pool{cfg: cfg, open: open, members: map[*poolMember]struct{}{}}
-	p.patience, p.hurry = context.WithCancel(context.Background())
-	p.hooked, p.hook = context.WithCancel(context.Background())
-	p.change(func() {})
+	p := &Pool{opts: cfg.Options}
+	p.inHook, p.setHook = context.WithCancel(context.Background())
+	limits := pool.Config{Size: cfg.Size, Warm: cfg.Warm, MaxUses: cfg.MaxUses, MaxAge: cfg.MaxAge, MaxIdle: cfg.MaxIdle, Logger: p.opts.Logger}
+	p.pool = pool.New(limits, func(ctx context.Context) (poolAgent, error) {
+		a, err := open(ctx, &p.opts)
+		return poolAgent{a, p.inHook.Done()}, err
+	})
 	return p, nil
-}
-
-// change runs f under the lock, and then whatever has become possible.
-func (p *Pool) change(f func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	f()
-	p.balance()
-}
-
-// balance finds each waiter an idle agent or a start, and tops up the spares.
-// Starts and checks belong to nobody: whichever ends first serves the first
-// waiter.
-func (p *Pool) balance() {
-	if p.closed {
-		return
-	}
-	for len(p.idle) > 0 && p.waiters.Len() > p.checking {
-		p.wake(p.idle[len(p.idle)-1])
-	}
-	for p.slots < p.cfg.Size && p.shortfall()+p.cfg.Warm > 0 {
-		wait := time.Until(p.failing.until)
-		if p.shortfall() <= 0 { // only a spare is wanted
-			wait = max(wait, time.Until(p.dying.until))
-		}
-		if wait > 0 {
-			p.balanceIn(wait)
-			return
-		}
-		p.launch()
-	}
-}
-
-// shortfall is the number of waiters for whom no agent is there or on its way.
-// It is negative when there are agents to spare.
-func (p *Pool) shortfall() int {
-	return p.waiters.Len() - len(p.idle) - len(p.starts) - p.checking
-}
-
-func (p *Pool) balanceIn(wait time.Duration) {
-	if p.retry == nil {
-		p.retry = time.AfterFunc(wait, func() { p.change(func() {}) })
-	} else {
-		p.retry.Reset(wait)
-	}
 }
 
 // PoolStats describes a pool at one moment. Starting, Idle, Leased and Stopping
@@ -147,17 +85,9 @@ type PoolStats struct {
 }
 
 // Stats returns what the pool is doing and has done.
-func (p *Pool) Stats() PoolStats {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	s := p.totals
-	s.Size, s.Waiting = p.cfg.Size, p.waiters.Len()
-	s.Starting, s.Idle, s.Leased = len(p.starts)+p.checking, len(p.idle), p.leased
-	s.Stopping = p.slots - s.Starting - s.Idle - s.Leased
-	return s
-}
+func (p *Pool) Stats() PoolStats { return PoolStats(p.pool.Stats()) }
 
-// Close is [Pool.Shutdown] with no deadline but those of the ladder.
+// Close is [Pool.Shutdown] with no deadline beyond those of [Options.Teardown].
 func (p *Pool) Close() error { return p.Shutdown(context.Background()) }
 
 // Shutdown ends every agent at once, leased or not, as [Agent.Shutdown] does:
@@ -169,27 +99,78 @@ func (p *Pool) Close() error { return p.Shutdown(context.Background()) }
 //
 // The error joins those of [Agent.Close], over the pool's whole life.
 func (p *Pool) Shutdown(ctx context.Context) error {
-	defer context.AfterFunc(ctx, p.hurry)()
-	if inHook() {
-		p.hook()
+	if hooks.InHook() {
+		p.setHook()
 	}
-	p.change(func() {
-		p.closed = true
-		if p.retry != nil {
-			p.retry.Stop()
+	return p.pool.Shutdown(ctx)
+}
+
+// A Lease is the sole use of one of a pool's agents. It holds its slot until
+// Release or Discard, even if the agent dies. Only the first call of either
+// counts, so Release can be deferred.
+type Lease struct {
+	lease *pool.Lease[poolAgent]
+}
+
+// Acquire waits its turn for an agent. It fails when ctx ends, with [ErrClosed]
+// when the pool is closed, and with the error of [Start] when the agent that
+// it waited for could not be started.
+//
+// After a failed start the pool pauses before the next, from 0.1 s up to 10 s.
+// Once three attempts in a row have failed, each failure goes to every caller
+// that waits.
+func (p *Pool) Acquire(ctx context.Context) (*Lease, error) {
+	lease, err := p.pool.Acquire(ctx)
+	switch {
+	case err == nil:
+		return &Lease{lease}, nil
+	case errors.Is(err, pool.ErrClosed):
+		err = errPoolClosed
+	case errors.Is(err, pool.ErrGaveUp):
+		err = contextError(ctx)
+	}
+	return nil, fmt.Errorf("acquire agent: %w", err)
+}
+
+// Agent returns the agent, which must not be used once the lease is over.
+// Closing it is allowed, and is the way to wait until it is gone.
+func (l *Lease) Agent() *Agent { return l.lease.Member().Agent }
+
+// Release ends the lease, cancels its turns and closes its sessions, without
+// waiting. The agent is then ended, unless all of these are true:
+//   - [PoolConfig.MaxUses] allows another task;
+//   - it has answered every call, including the cancelled ones;
+//   - it answers a ping.
+func (l *Lease) Release() { l.lease.End(true) }
+
+// Discard is Release for an agent that must serve no other task.
+func (l *Lease) Discard() { l.lease.End(false) }
+
+// Do acquires an agent, calls task with it once, and returns task's error. The
+// agent is released if that is nil, and discarded after an error or a panic.
+func (p *Pool) Do(ctx context.Context, task func(context.Context, *Agent) error) error {
+	lease, err := p.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer lease.Discard()
+	if err := task(ctx, lease.Agent()); err != nil {
+		return err
+	}
+	lease.Release()
+	return nil
+}
+
+// Run runs one turn in a new session on one of the pool's agents, as [Pool.Do],
+// [Agent.NewSession] and [Session.Run] do. The config's timeouts bound the
+// turn; only ctx bounds the wait for an agent and for the session.
+func (p *Pool) Run(ctx context.Context, cfg SessionConfig, prompt ...acp.ContentBlock) (result Result, err error) {
+	err = p.Do(ctx, func(ctx context.Context, a *Agent) error {
+		s, err := a.NewSession(ctx, cfg)
+		if err == nil {
+			result, err = s.Run(ctx, prompt...)
 		}
-		for p.waiters.Len() > 0 {
-			p.answerFirst(nil, errPoolClosed)
-		}
-		for len(p.starts) > 0 {
-			p.abandonStart()
-		}
-		for m := range p.members {
-			p.dismiss(m, errPoolClosed)
-		}
+		return err
 	})
-	p.running.Wait()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return errors.Join(p.left...)
+	return result, err
 }

@@ -8,40 +8,44 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/hooks"
+	"github.com/acpdrive/acpdrive/driver/internal/host"
+	"github.com/acpdrive/acpdrive/driver/internal/tools"
 	"github.com/acpdrive/acpdrive/internal/rpc"
 )
 
 // A Session is one conversation with an agent. It lasts until it or its agent
 // is closed.
 type Session struct {
-	agent    *Agent
-	cfg      SessionConfig
-	origin   Origin
-	id       acp.SessionID   // set before anyone else can see the session
-	children []acp.SessionID // guarded by Agent.mu
-	hook     hookQueue[SessionUpdate]
-	hosted   *hosted
-	done     chan struct{}
+	agent  *Agent
+	cfg    SessionConfig
+	origin Origin
+	id     acp.SessionID // set before anyone else can see the session
+	hook   hooks.Runner[SessionUpdate]
+	host   *host.Host // nil unless files or terminals are offered
+	done   chan struct{}
 
 	closing  sync.Once
-	hurry    context.CancelFunc // ends the waits of the Close that came first
+	forceNow context.CancelFunc // ends the waits of the Close that came first
 	closed   chan struct{}
 	closeErr error
 
 	// mu also guards the session's turns.
-	mu         sync.Mutex
-	err        error
-	retired    bool // takes no more updates
-	closeSent  bool
-	replaying  bool
-	cancelled  bool      // session/cancel has been sent since the last prompt
-	straggling time.Time // until when requests count as crossing it, once it is answered
-	turn       *Turn
-	heard      time.Time // kept only where a clock needs it
-	owed       map[*rpc.Request]debt
-	tools      toolCalls
-	state      State
-	kept       stateBudget
+	mu        sync.Mutex
+	err       error
+	retired   bool // takes no more updates
+	closeSent bool
+	replaying bool
+	cancelled bool // session/cancel has been sent since the last prompt
+	// declineUntil is set when the agent answers a cancelled prompt. Requests that
+	// come before that time belong to the cancelled turn, and are declined.
+	declineUntil time.Time
+	turn         *Turn
+	heard        time.Time // the last sign of life; kept only if a timeout needs it
+	pending      map[*rpc.Request]pendingRequest
+	tools        tools.Tracker
+	state        State
+	budget       stateBudget
 }
 
 // A SessionUpdate is one update, as [SessionConfig.OnUpdate] is given it.
@@ -60,9 +64,10 @@ type SessionUpdate struct {
 }
 
 func (a *Agent) newSession(cfg SessionConfig, origin Origin) *Session {
-	s := &Session{agent: a, cfg: cfg, origin: origin, hosted: newHosted(&a.opts, &cfg), done: make(chan struct{})}
-	s.hook.init(a.opts.MaxQueueBytes, cfg.OnUpdate, func(n SessionUpdate, err error) {
-		a.logPanic(err)
+	s := &Session{agent: a, cfg: cfg, origin: origin, done: make(chan struct{})}
+	s.host = s.newHost()
+	s.hook.Init(a.opts.MaxQueueBytes, cfg.OnUpdate, func(n SessionUpdate, err error) {
+		hooks.LogPanic(a.log, err)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if n.Turn != nil && n.Turn.panicked == nil {
@@ -107,7 +112,7 @@ func (s *Session) deliver(n *acp.SessionNotification, size int) {
 	t, own := s.turn, n.SessionID == s.id
 	s.touch()
 	s.absorb(n, own, size)
-	if s.cfg.OnUpdate != nil && !s.hook.add(SessionUpdate{n.Update, s, n.SessionID, t, s.replaying, n.Meta}, size) {
+	if s.cfg.OnUpdate != nil && !s.hook.Add(SessionUpdate{n.Update, s, n.SessionID, t, s.replaying, n.Meta}, size) {
 		s.failLocked(s.overflow("OnUpdate"))
 	} else if t != nil && own && !t.enqueue(n.Update, size) {
 		s.failLocked(s.overflow("the turn's updates"))
@@ -123,15 +128,15 @@ func (s *Session) absorb(n *acp.SessionNotification, own bool, size int) {
 		}
 	case *acp.AgentThoughtChunk:
 	case *acp.ToolCall:
-		s.trackTool(n.SessionID, asUpdate(u), announces, size)
+		s.trackTool(tools.Message{Session: n.SessionID, Source: tools.Announcement, Fields: tools.AsUpdate(u), Size: size})
 	case *acp.ToolCallUpdate:
-		s.trackTool(n.SessionID, u, updates, size)
+		s.trackTool(tools.Message{Session: n.SessionID, Source: tools.Update, Fields: u, Size: size})
 	case *acp.SubagentUpdate:
-		if s.kept.admit(stateKey{subagent: u.SessionID}, size, s.agent.opts.MaxQueueBytes) {
+		if s.budget.admit(stateKey{subagent: u.SessionID}, size, s.agent.opts.MaxQueueBytes) {
 			s.state.foldSubagent(n.SessionID, u)
 		}
 	default:
-		if own && s.kept.admitPlan(u, size, s.agent.opts.MaxQueueBytes) {
+		if own && s.budget.admitPlan(u, size, s.agent.opts.MaxQueueBytes) {
 			s.state.fold(u)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/queue"
 	"github.com/acpdrive/acpdrive/internal/rpc"
 )
 
@@ -28,19 +29,19 @@ type Turn struct {
 	timer     *time.Timer
 	cancelled time.Time // zero if we have not
 	cause     error     // why we cancelled, unless the caller did
-	failed    bool      // the session's own consumer is at fault
+	failed    bool      // the session failed on our side, as by an overflow
 
-	updates   queue[acp.Update]
+	updates   queue.Queue[acp.Update]
 	arrived   sync.Cond
-	ranging   int
-	waiting   int
+	ranging   int  // loops over Updates
+	waiting   int  // calls of Wait
 	unwatched bool // nobody wants the updates
 
 	reply    reply
 	result   Result
 	err      error
 	caughtUp <-chan struct{}
-	panicked error // OnUpdate did, on one of the turn's updates
+	panicked error // OnUpdate's panic on one of the turn's updates
 }
 
 type phase int
@@ -54,7 +55,7 @@ const (
 
 // Prompt starts a turn and returns without waiting for the agent. When ctx
 // ends, the turn is cancelled. While the session has another turn, Prompt
-// fails with [ErrBusy]: agents differ too much in what they would make of it.
+// fails with [ErrBusy]: agents differ too much in how they treat a second prompt.
 func (s *Session) Prompt(ctx context.Context, prompt ...acp.ContentBlock) (*Turn, error) {
 	return s.prompt(ctx, prompt, false)
 }
@@ -108,10 +109,10 @@ func (t *Turn) begin() error {
 	case s.turn != nil:
 		return ErrBusy
 	}
-	s.turn, s.cancelled, s.straggling = t, false, time.Time{}
+	s.turn, s.cancelled, s.declineUntil = t, false, time.Time{}
 	t.began, t.logins = time.Now(), s.agent.auth.logins.Load()
 	s.heard = t.began
-	t.wind(t.began)
+	t.checkTimeouts(t.began)
 	if t.ctx.Done() != nil {
 		t.unwatch = context.AfterFunc(t.ctx, func() { t.cancel(contextError(t.ctx)) })
 	}
@@ -119,8 +120,8 @@ func (t *Turn) begin() error {
 	return nil
 }
 
-// send sends the prompt, or ends the turn with err, unless it has been
-// cancelled meanwhile.
+// send sends the prompt, or ends the turn if err is not nil. It does nothing if
+// the turn has been cancelled meanwhile.
 func (t *Turn) send(params []byte, err error) {
 	s := t.session
 	s.mu.Lock()
@@ -158,7 +159,7 @@ func (t *Turn) answered(result []byte, err error) {
 	t.result.StopReason, t.result.Usage, t.result.Meta = r.StopReason, r.Usage, r.Meta
 	switch {
 	case !t.cancelled.IsZero():
-		s.straggling = time.Now().Add(a.opts.CancelGrace)
+		s.declineUntil = time.Now().Add(a.opts.CancelGrace)
 		t.finish(nil) // many agents answer a cancellation with an error
 	case errors.Is(err, acp.ErrAuthRequired) && t.params != nil:
 		params := t.params
@@ -171,7 +172,7 @@ func (t *Turn) answered(result []byte, err error) {
 	default:
 		t.phase = settling
 		s.touch()
-		t.wind(s.heard)
+		t.checkTimeouts(s.heard)
 	}
 }
 
@@ -199,12 +200,12 @@ func (t *Turn) finish(err error) {
 	}
 	if err = both(t.cause, err); err != nil {
 		t.err = promptError(err)
-		s.interrupt(endsWithTurn)
+		s.cancelRequests(endsWithTurn)
 	}
 	t.summarize()
 	t.phase, t.params, t.call, s.turn = finished, nil, nil, nil
 	if !t.failed {
-		t.caughtUp = s.hook.caughtUp()
+		t.caughtUp = s.hook.CaughtUp()
 	}
 	if a.observed() {
 		a.emit(Event{Kind: EventTurnEnd, Session: s, Turn: t, Duration: time.Since(t.began), Result: new(t.result), Err: t.err})
@@ -215,15 +216,15 @@ func (t *Turn) finish(err error) {
 
 // enqueue reports false if the update has nowhere to go.
 func (t *Turn) enqueue(u acp.Update, size int) bool {
-	if !t.unwatched && !t.updates.fits(size, t.session.agent.opts.MaxQueueBytes) {
+	if !t.unwatched && !t.updates.Fits(size, t.session.agent.opts.MaxQueueBytes) {
 		if t.waiting == 0 || t.ranging > 0 {
 			return false
 		}
-		t.unwatched, t.updates = true, queue[acp.Update]{}
+		t.unwatched, t.updates = true, queue.Queue[acp.Update]{}
 	}
 	if !t.unwatched {
-		t.updates.push(u, size)
-		if t.updates.urgent(t.session.agent.opts.MaxQueueBytes) {
+		t.updates.Push(u, size)
+		if t.updates.Urgent(t.session.agent.opts.MaxQueueBytes) {
 			t.arrived.Signal()
 		}
 	}
@@ -235,9 +236,9 @@ func (t *Turn) enqueue(u acp.Update, size int) bool {
 // Breaking off does not cancel the turn.
 //
 // Updates wait for the loop, even after the turn is over. If more than
-// [Options.MaxQueueBytes] are waiting the session fails with [ErrOverflow],
-// unless there is no loop and a call to Wait shows that they are not wanted.
-// Those of subagents go to [SessionConfig.OnUpdate] only.
+// [Options.MaxQueueBytes] are waiting, the session fails with [ErrOverflow]. The
+// exception is a turn on which Wait was called and no loop is running: its
+// updates are then dropped. Subagents' updates go to [SessionConfig.OnUpdate] only.
 func (t *Turn) Updates() iter.Seq[acp.Update] {
 	return func(yield func(acp.Update) bool) {
 		t.count(&t.ranging, +1)
@@ -259,34 +260,36 @@ func (t *Turn) count(n *int, change int) {
 func (t *Turn) next() acp.Update {
 	t.session.mu.Lock()
 	defer t.session.mu.Unlock()
-	for t.updates.len() == 0 {
+	for t.updates.Len() == 0 {
 		if t.phase == finished {
-			t.updates = queue[acp.Update]{}
+			t.updates = queue.Queue[acp.Update]{}
 			return nil
 		}
 		t.arrived.Wait()
 	}
-	return t.updates.pop()
+	return t.updates.Pop()
 }
 
 // Wait waits for the turn to end and returns its result, which holds the work
 // done so far even when there is an error. It may be called many times.
 //
 // The error is nil if the agent answered, with any stop reason, or answered a
-// [Turn.Cancel]. Otherwise it is the reason for cancelling (the context's
-// error, a [*TimeoutError], [ErrClosed]), what went wrong (an [*ExitError], an
-// [*acp.Error], [ErrUnresponsive]), or both.
+// [Turn.Cancel]. Otherwise it holds one or both of:
+//   - why the turn was cancelled: the context's error, a [*TimeoutError] or [ErrClosed];
+//   - what went wrong: an [*ExitError], an [*acp.Error] or [ErrUnresponsive].
 //
-// Wait also lets [SessionConfig.OnUpdate] finish with the turn's updates,
-// unless it is itself called from such a hook. It gives up on the hook one
-// [Options.CancelGrace] after the prompt's context ends, or when the hook has
-// been stuck that long and the turn is cancelled, past its Timeout, or its
-// session has ended.
+// Wait also lets [SessionConfig.OnUpdate] finish with the turn's updates, unless
+// it is itself called from a queued hook. It stops waiting for OnUpdate one
+// [Options.CancelGrace] after the prompt's context ends. It also stops once
+// OnUpdate has been stuck that long, if any of these is true:
+//   - the turn was cancelled;
+//   - the turn's Timeout has passed;
+//   - the session has ended.
 func (t *Turn) Wait() (Result, error) {
 	t.count(&t.waiting, +1)
 	<-t.done
 	s := t.session
-	s.hook.await(t.ctx, s.agent.opts.CancelGrace, t.caughtUp, func() bool {
+	s.hook.Await(t.ctx, s.agent.opts.CancelGrace, t.caughtUp, func() bool {
 		return t.result.Cancelled || s.Err() != nil || s.cfg.Timeout > 0 && time.Since(t.began) >= s.cfg.Timeout
 	})
 	s.mu.Lock()

@@ -77,7 +77,7 @@ func (a *Agent) serveVendor(r *rpc.Request, params []byte) {
 		return result, err
 	}
 	if m.Session == nil {
-		a.asked.serve(r, handle)
+		a.sessionless.serve(r, handle)
 	} else {
 		m.Session.serve(r, endsWithSession, handle)
 	}

@@ -7,6 +7,7 @@ package transcript
 import (
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -38,3 +39,6 @@ type record struct {
 	Frame  jsontext.Value `json:"frame,omitzero"`
 	Text   *string        `json:"text,omitzero"`
 }
+
+// lenient accepts what a peer may send and a strict parser would refuse.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))

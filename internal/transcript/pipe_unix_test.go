@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
 func TestPipeThatIsNotReadEndsTheRecording(t *testing.T) {
@@ -22,7 +24,7 @@ func TestPipeThatIsNotReadEndsTheRecording(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer reader.Close()
-	w, err := Create(path)
+	w, err := Create(path, new(redact.Store))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,7 +32,7 @@ func TestPipeThatIsNotReadEndsTheRecording(t *testing.T) {
 		_ = w.Close()
 		t.Skip("this system's named pipes take no deadline")
 	}
-	w.patience = time.Millisecond
+	w.timeout = time.Millisecond
 	w.Record(Agent, bytes.Repeat([]byte("x "), 1<<17))
 	if err := w.Close(); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("error = %v, want the deadline", err)

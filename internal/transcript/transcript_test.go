@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/acpdrive/acpdrive/internal/redact"
 	"github.com/acpdrive/acpdrive/internal/transcript"
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )
@@ -28,9 +29,11 @@ func read(t *testing.T, path string) []transcript.Entry {
 	return entries
 }
 
-func record(t *testing.T, path string, write func(*transcript.Writer)) string {
+func record(t *testing.T, path string, write func(*transcript.Writer), secrets ...string) string {
 	t.Helper()
-	w, err := transcript.Create(path)
+	var store redact.Store
+	store.Add(secrets...)
+	w, err := transcript.Create(path, &store)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -68,33 +71,22 @@ func TestCredentialsAreRedactedAndTheRestIsKept(t *testing.T) {
 		`not JSON: «from"env»`,
 	}
 	path := record(t, filepath.Join(t.TempDir(), "t.jsonl"), func(w *transcript.Writer) {
-		w.Secrets(`from"env`, `from"env-longer`, "")
 		for _, frame := range frames {
 			w.Record(transcript.Agent, []byte(strings.NewReplacer("«", "", "»", "").Replace(frame)+"\n"))
 		}
-	})
+	}, `from"env`, `from"env-longer`, "")
 	var want, got []string
 	for _, frame := range frames {
 		parts := strings.Split(frame, "«")
 		for i := 1; i < len(parts); i++ {
 			_, parts[i], _ = strings.Cut(parts[i], "»")
 		}
-		want = append(want, strings.Join(parts, transcript.Redacted))
+		want = append(want, strings.Join(parts, redact.Mark))
 	}
 	for _, entry := range read(t, path) {
 		got = append(got, string(entry.Frame))
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func TestCredentialsPicksSecretsFromAnEnvironment(t *testing.T) {
-	got := transcript.Credentials([]string{
-		"PATH=/usr/local/bin", "PWD=/home/someone", "SSH_AUTH_SOCK=/run/agent", "USE_KEY=1", "MAX_TOKENS=1000000",
-		"GIT_AUTHOR_NAME=Somebody", "GEMINI_API_KEY=first-1", "PGPASSWORD=second=2", "DATABASE_URL=postgres://u:third-3@db/x",
-	})
-	if diff := cmp.Diff([]string{"first-1", "second=2", "third-3"}, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

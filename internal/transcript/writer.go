@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
 // A Writer records frames to a file. Its methods are safe for concurrent use.
@@ -18,25 +20,25 @@ import (
 type Writer struct {
 	file    *os.File
 	started time.Time
-	// patience bounds a write to a pipe, whose reader would otherwise hold up
+	secrets *redact.Store
+	// timeout bounds a write to a pipe, whose reader would otherwise hold up
 	// the connection and its teardown.
-	patience time.Duration
+	timeout time.Duration
 
-	mu       sync.Mutex
-	redactor redactor
-	closed   bool
-	err      error
+	mu     sync.Mutex
+	closed bool
+	err    error
 }
 
 // Create starts a transcript that only its owner can read, replacing what is
 // at path. The last "*" in the file's name becomes a random string, as in
-// [os.CreateTemp].
-func Create(path string) (*Writer, error) {
+// [os.CreateTemp]. Frames are redacted by secrets, and add to it.
+func Create(path string, secrets *redact.Store) (*Writer, error) {
 	file, err := createPrivate(path)
 	if err != nil {
 		return nil, fmt.Errorf("create transcript: %w", err)
 	}
-	w := &Writer{file: file, started: time.Now(), patience: 5 * time.Second}
+	w := &Writer{file: file, started: time.Now(), secrets: secrets, timeout: 5 * time.Second}
 	if w.write(header{format, version, w.started.UTC()}); w.err != nil {
 		return nil, w.Close()
 	}
@@ -68,13 +70,6 @@ func createPrivate(path string) (*os.File, error) {
 // Name returns the path of the file.
 func (w *Writer) Name() string { return w.file.Name() }
 
-// Secrets has the values redacted wherever they appear in later frames.
-func (w *Writer) Secrets(values ...string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.redactor.add(values...)
-}
-
 // Record appends a frame, which it does not keep. The first failure ends the
 // recording and is returned by Close. After Close, Record does nothing.
 func (w *Writer) Record(from Side, frame []byte) {
@@ -85,9 +80,9 @@ func (w *Writer) Record(from Side, frame []byte) {
 	}
 	line := record{Millis: float64(time.Since(w.started).Microseconds()) / 1000, From: from}
 	if jsontext.Value(frame).IsValid(lenient) {
-		line.Frame, w.err = w.redactor.frame(frame)
+		line.Frame, w.err = w.secrets.Frame(frame)
 	} else {
-		line.Text = new(w.redactor.text(strings.TrimRight(string(frame), "\r\n")))
+		line.Text = new(w.secrets.Line(strings.TrimRight(string(frame), "\r\n")))
 	}
 	if w.err == nil {
 		w.write(line)
@@ -97,7 +92,7 @@ func (w *Writer) Record(from Side, frame []byte) {
 func (w *Writer) write(line any) {
 	var data []byte
 	if data, w.err = json.Marshal(line, lenient); w.err == nil {
-		_ = w.file.SetWriteDeadline(time.Now().Add(w.patience)) // a regular file takes none
+		_ = w.file.SetWriteDeadline(time.Now().Add(w.timeout)) // a regular file takes none
 		_, w.err = w.file.Write(append(data, '\n'))
 	}
 }

@@ -26,7 +26,7 @@ const stderrWait = time.Second
 type Process struct {
 	framing
 	tree     *teardown.Process
-	stderr   tail
+	stderr   stderrTail
 	caughtUp chan struct{} // the child's own standard error has been read
 	released chan struct{} // the pipes are closed
 }
@@ -64,6 +64,7 @@ func Start(cmd teardown.Command, stop *teardown.Options, opts *Options) (*Proces
 	p := &Process{
 		framing:  frame(stdout, stdin, opts),
 		tree:     tree,
+		stderr:   newStderrTail(),
 		caughtUp: make(chan struct{}),
 		released: make(chan struct{}),
 	}

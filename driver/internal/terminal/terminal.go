@@ -6,13 +6,14 @@ import (
 	"math"
 
 	"github.com/acpdrive/acpdrive/internal/pipe"
+	"github.com/acpdrive/acpdrive/internal/tail"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // A Terminal is one command and its output. It is safe for concurrent use.
 type Terminal struct {
 	tree     *teardown.Process
-	output   tail
+	output   tail.Buffer
 	exited   chan struct{}
 	released chan struct{} // the pipe is closed
 }
@@ -32,7 +33,7 @@ func Start(cmd teardown.Command, opts *teardown.Options, limit int) (*Terminal, 
 		_ = out.Close()
 		return nil, err
 	}
-	t := &Terminal{tree: tree, output: tail{limit: min(limit, math.MaxInt/2)}, exited: make(chan struct{}), released: make(chan struct{})}
+	t := &Terminal{tree: tree, output: tail.Buffer{Limit: min(limit, math.MaxInt/2)}, exited: make(chan struct{}), released: make(chan struct{})}
 	go func() {
 		buf := make([]byte, 16<<10)
 		_, _ = io.CopyBuffer(&t.output, out, buf)
@@ -68,7 +69,7 @@ func (t *Terminal) ExitStatus() *teardown.ExitStatus {
 // dropped, and the exit status. With a status, the command's output is whole.
 func (t *Terminal) Output() (text string, truncated bool, exit *teardown.ExitStatus) {
 	exit = t.ExitStatus()
-	text, truncated = t.output.text(exit != nil)
+	text, truncated = t.output.Text(exit != nil)
 	return text, truncated, exit
 }
 

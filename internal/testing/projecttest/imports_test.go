@@ -45,3 +45,45 @@ func TestImportsPointOneWay(t *testing.T) {
 		}
 	}
 }
+
+// The driver's mechanisms take plain values. Each may import only the packages of
+// this module that are listed for it, so none can see an Agent or a Session.
+func TestTheDriversMechanismsImportOnlyWhatIsBelowThem(t *testing.T) {
+	allowed := map[string][]string{
+		"clock":     nil,
+		"queue":     nil,
+		"workspace": nil,
+		"hooks":     {"driver/internal/queue"},
+		"tools":     {"acp"},
+		"routes":    {"acp", "driver/internal/queue"},
+		"pathrule":  {"acp", "driver/internal/workspace"},
+		"terminal":  {"teardown"},
+		"host":      {"acp", "teardown", "driver/internal/terminal", "driver/internal/workspace"},
+		"pool":      {"teardown", "driver/internal/hooks"},
+	}
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"driver/internal/...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(out)) {
+		paths := strings.Fields(line)
+		name := strings.TrimPrefix(paths[0], module+"driver/internal/")
+		below, listed := allowed[name]
+		if !listed {
+			t.Errorf("driver/internal/%s is not in this test's table", name)
+		}
+		for _, path := range paths[1:] {
+			dep, ours := strings.CutPrefix(path, module)
+			plumbing := strings.HasPrefix(dep, "internal/") && dep != "internal/rpc"
+			if ours && !plumbing && !slices.Contains(below, dep) {
+				t.Errorf("driver/internal/%s imports %s", name, dep)
+			}
+		}
+	}
+}
+
+func TestSharedPackagesDoNotImportTheDriver(t *testing.T) {
+	if slices.Contains(dependencies(t, "internal/..."), module+"driver") {
+		t.Error("a package under internal/ depends on driver")
+	}
+}

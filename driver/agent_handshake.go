@@ -1,0 +1,144 @@
+package driver
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/acpdrive/acpdrive/acp"
+)
+
+// Capabilities says what an agent offers beyond what every agent must.
+type Capabilities struct {
+	LoadSession   bool `json:"loadSession"`
+	ResumeSession bool `json:"resumeSession"`
+	ListSessions  bool `json:"listSessions"`
+	CloseSession  bool `json:"closeSession"`
+	DeleteSession bool `json:"deleteSession"`
+
+	// What a SessionConfig may hold.
+	AdditionalDirs       bool `json:"additionalDirs"`
+	SystemPrompt         bool `json:"systemPrompt"`
+	SystemPromptOverride bool `json:"systemPromptOverride"`
+	MCPOverHTTP          bool `json:"mcpOverHttp"`
+	MCPOverSSE           bool `json:"mcpOverSse"`
+
+	// What a prompt may hold.
+	Images            bool `json:"images"`
+	Audio             bool `json:"audio"`
+	EmbeddedResources bool `json:"embeddedResources"`
+
+	Logout bool `json:"logout"`
+
+	// Meta is where the agent advertises extensions.
+	Meta json.RawMessage `json:"_meta,omitempty"`
+}
+
+// Capabilities returns what the agent offered in the handshake.
+func (a *Agent) Capabilities() Capabilities {
+	c := a.initResponse.Load().AgentCapabilities
+	s := c.SessionCapabilities
+	return Capabilities{
+		LoadSession:          c.LoadSession,
+		ResumeSession:        s.Resume != nil,
+		ListSessions:         s.List != nil,
+		CloseSession:         s.Close != nil,
+		DeleteSession:        s.Delete != nil,
+		AdditionalDirs:       s.AdditionalDirectories != nil,
+		SystemPrompt:         s.SystemPrompt != nil,
+		SystemPromptOverride: s.SystemPrompt != nil && s.SystemPrompt.Mode != nil && s.SystemPrompt.Mode.Override != nil,
+		MCPOverHTTP:          c.MCPCapabilities.HTTP,
+		MCPOverSSE:           c.MCPCapabilities.SSE,
+		Images:               c.PromptCapabilities.Image,
+		Audio:                c.PromptCapabilities.Audio,
+		EmbeddedResources:    c.PromptCapabilities.EmbeddedContext,
+		Logout:               c.Auth.Logout != nil,
+		Meta:                 c.Meta,
+	}
+}
+
+// Info returns the agent's name and version, which are empty if it gave none.
+// Show Title if there is one, and Name otherwise.
+func (a *Agent) Info() acp.Implementation {
+	if info := a.initResponse.Load().AgentInfo; info != nil {
+		return *info
+	}
+	return acp.Implementation{}
+}
+
+// ProtocolVersion returns the version of ACP that was agreed.
+func (a *Agent) ProtocolVersion() int { return int(a.initResponse.Load().ProtocolVersion) }
+
+// handshake tears the agent down if it fails, or if the Meta hook panics.
+func (a *Agent) handshake(ctx context.Context) (err error) {
+	if limit := a.opts.StartTimeout; limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, &TimeoutError{Kind: TimeoutStart, After: limit})
+		defer cancel()
+	}
+	began, open := time.Now(), false
+	defer func() {
+		if !open {
+			_, left := a.Shutdown(ctx)
+			err = both(err, left)
+		}
+	}()
+	hello := &acp.InitializeRequest{
+		ProtocolVersion:    acp.ProtocolVersion,
+		ClientCapabilities: a.opts.capabilities(),
+		ClientInfo:         &a.opts.Client,
+		Meta:               a.meta(ctx, MetaRequest{Method: acp.MethodInitialize}, nil),
+	}
+	err = a.callOnce(ctx, acp.MethodInitialize, hello, a.initialized)
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("%w%s", err, stderrSuffix(a.Stderr()))
+	}
+	a.emit(Event{Kind: EventHandshake, Duration: time.Since(began), Err: err})
+	open = err == nil
+	return err
+}
+
+func (a *Agent) initialized(result []byte) error {
+	var hello acp.InitializeResponse
+	if err := decode(result, &hello); err != nil {
+		return err
+	}
+	if hello.ProtocolVersion != acp.ProtocolVersion {
+		return fmt.Errorf("%w: the agent speaks ACP version %d, and this client speaks version %d",
+			ErrUnsupported, hello.ProtocolVersion, acp.ProtocolVersion)
+	}
+	a.initResponse.Store(&hello)
+	return nil
+}
+
+func (o *Options) capabilities() acp.ClientCapabilities {
+	f := o.Features
+	c := acp.ClientCapabilities{
+		Plan:      offer(f.Plans),
+		Subagents: offer(f.Subagents),
+		Auth:      acp.AuthCapabilities{Terminal: f.TerminalAuth},
+		Terminal:  o.Terminals != nil,
+		Meta:      f.Meta,
+	}
+	if o.Files != nil {
+		c.FS = acp.FileSystemCapabilities{ReadTextFile: true, WriteTextFile: !o.Files.ReadOnly}
+	}
+	if f.Notices || f.Compaction || f.BooleanOptions {
+		c.Session = &acp.ClientSessionCapabilities{Notices: offer(f.Notices), Compaction: offer(f.Compaction)}
+	}
+	if f.BooleanOptions {
+		c.Session.ConfigOptions = &acp.SessionConfigOptionsCapabilities{Boolean: offer(true)}
+	}
+	if e := o.Elicitation; e != nil && (e.Form != nil || e.URL != nil) {
+		c.Elicitation = &acp.ElicitationCapabilities{Form: offer(e.Form != nil), URL: offer(e.URL != nil)}
+	}
+	return c
+}
+
+func offer(on bool) *acp.Capability {
+	if on {
+		return &acp.Capability{}
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/workspace"
+)
+
+// locate returns the file that path leads to, if Check has no objection.
+func (h *Host) locate(ctx context.Context, path string, write bool, content string) (workspace.File, error) {
+	file, err := h.files.Locate(path)
+	if err == nil && h.cfg.Check != nil {
+		return file, h.cfg.Check(ctx, file.Path(), write, content)
+	}
+	return file, fileError(path, err)
+}
+
+// ReadFile checks a request to read. The builder does the reading.
+func (h *Host) ReadFile(ctx context.Context, asked *acp.ReadTextFileRequest) (Builder, error) {
+	window := workspace.Window{Lines: workspace.All, MaxBytes: h.cfg.MaxFileBytes}
+	if asked.Line != nil && *asked.Line != 0 { // the schema allows a line 0
+		window.Skip = max(*asked.Line, 0) - 1
+	}
+	if asked.Limit != nil {
+		window.Lines = *asked.Limit
+	}
+	if window.Skip < 0 || window.Lines < 0 {
+		return nil, invalidParams("line and limit must not be negative")
+	}
+	read := func() (string, error) { return h.files.Read(ctx, asked.Path, window) }
+	if h.cfg.Check != nil {
+		file, err := h.locate(ctx, asked.Path, false, "")
+		if err != nil {
+			return nil, err
+		}
+		read = func() (string, error) { return file.Read(ctx, window) }
+	}
+	return func() (any, error) {
+		text, err := read()
+		if errors.Is(err, fs.ErrNotExist) && h.cfg.MissingIsEmpty {
+			err = nil
+		}
+		return &acp.ReadTextFileResponse{Content: text}, fileError(asked.Path, err)
+	}, nil
+}
+
+// WriteFile serves a request to write.
+func (h *Host) WriteFile(ctx context.Context, asked *acp.WriteTextFileRequest) error {
+	if limit := h.cfg.MaxFileBytes; len(asked.Content) > limit {
+		return fileError(asked.Path, fmt.Errorf("%w: the limit is %d bytes", workspace.ErrTooLarge, limit))
+	}
+	file, err := h.locate(ctx, asked.Path, true, asked.Content)
+	if err != nil {
+		return err
+	}
+	if err := h.begin(ctx); err != nil {
+		return err
+	}
+	defer h.work.Done()
+	return fileError(asked.Path, file.Write(ctx, asked.Content))
+}
+
+// fileError names the path as the agent spelled it, and the cause.
+func fileError(path string, err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return &acp.Error{Code: acp.CodeResourceNotFound, Message: fmt.Sprintf("Resource not found: %.1000s", path)}
+	}
+	code := acp.CodeInternal
+	if _, refused := errors.AsType[workspace.Refusal](err); refused {
+		code = acp.CodeInvalidParams
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return &acp.Error{Code: code, Message: fmt.Sprintf("%.1000q: %v", path, err)}
+}

@@ -1,0 +1,186 @@
+// Package tools merges the messages that describe a session's tool calls.
+package tools
+
+import (
+	"slices"
+
+	"github.com/acpdrive/acpdrive/acp"
+)
+
+// A Call is a tool call with its updates merged. It converts to the driver's
+// ToolCall.
+type Call struct {
+	acp.ToolCall
+	Cancelled bool
+}
+
+// overhead is what a call counts for beside its size on the wire.
+const overhead = 512
+
+// A Source is the kind of message that names a call.
+type Source int
+
+// The sources.
+const (
+	Announcement Source = iota // tool_call
+	Question                   // session/request_permission
+	Update                     // tool_call_update
+)
+
+// A Message says something about a call.
+type Message struct {
+	Session acp.SessionID
+	Source  Source
+	Fields  *acp.ToolCallUpdate
+	Size    int // on the wire
+}
+
+// A Phase is what the session is doing when a message comes.
+type Phase int
+
+// The phases.
+const (
+	BetweenTurns Phase = iota
+	Replaying
+	InTurn
+	InCancelledTurn
+)
+
+func (c *Call) isOpen() bool { return c.Status != acp.ToolCompleted && c.Status != acp.ToolFailed }
+
+// carriedOver is how many open calls outlive their turn, for the sake of late
+// updates and requests that name them.
+const carriedOver = 16
+
+// A Tracker holds the calls of one session. The zero value is empty. It is not
+// safe for concurrent use.
+type Tracker struct {
+	byKey   map[toolKey]*trackedCall
+	order   []*trackedCall
+	bytes   int
+	open    int // calls of this turn that have not finished
+	dropped bool
+}
+
+type toolKey struct {
+	session acp.SessionID // subagents number their calls on their own
+	call    acp.ToolCallID
+}
+
+type trackedCall struct {
+	Call
+	session acp.SessionID
+	size    int
+	inTurn  bool
+}
+
+func (c *trackedCall) key() toolKey { return toolKey{c.session, c.ToolCallID} }
+
+func (c *trackedCall) openInTurn() int {
+	if c.inTurn && c.isOpen() {
+		return 1
+	}
+	return 0
+}
+
+// AsUpdate turns an announcement into an update. So a call that is announced
+// twice, or after a request for permission named it, keeps what was known of it.
+func AsUpdate(c *acp.ToolCall) *acp.ToolCallUpdate {
+	u := &acp.ToolCallUpdate{
+		ToolCallID: c.ToolCallID, Title: &c.Title, Kind: c.Kind, Status: c.Status,
+		Content: c.Content, Locations: c.Locations, RawInput: c.RawInput, RawOutput: c.RawOutput, Meta: c.Meta,
+	}
+	if c.Name != "" {
+		u.Name = &c.Name
+	}
+	return u
+}
+
+func (t *Tracker) add(c *trackedCall) {
+	if t.byKey == nil {
+		t.byKey = map[toolKey]*trackedCall{}
+	}
+	t.byKey[c.key()] = c
+	t.order = append(t.order, c)
+}
+
+func (t *Tracker) trim(limit int) {
+	for t.bytes > limit && len(t.order) > 1 {
+		c := t.order[0]
+		t.order[0], t.order = nil, t.order[1:]
+		delete(t.byKey, c.key())
+		t.bytes -= c.size
+		t.open -= c.openInTurn()
+		t.dropped = t.dropped || c.inTurn
+	}
+}
+
+// CancelOpen marks the turn's unfinished calls as cancelled.
+func (t *Tracker) CancelOpen() {
+	for _, c := range t.order {
+		c.Cancelled = c.Cancelled || c.openInTurn() > 0
+	}
+}
+
+// Merge folds m into its call, and drops the oldest calls past limit bytes. It
+// returns the call, which is valid until the next Merge, and the call's size.
+// changed says that the call is new or has a new status.
+func (t *Tracker) Merge(m Message, phase Phase, limit int) (call *Call, size int, changed bool) {
+	u := m.Fields
+	c := t.byKey[toolKey{m.Session, u.ToolCallID}]
+	unknown := c == nil
+	if unknown {
+		c = &trackedCall{session: m.Session}
+	}
+	// A new call inherits nothing from an earlier turn's that had its id.
+	fresh := unknown || m.Source == Announcement && !c.inTurn
+	if fresh {
+		c.Call = Call{ToolCall: acp.ToolCall{ToolCallID: u.ToolCallID, Kind: acp.ToolOther, Status: acp.ToolPending}}
+	}
+	status := c.Status
+	t.open -= c.openInTurn()
+	c.Apply(u)
+	// An unknown call with no status, title or kind is late output of one that is over.
+	if phase == Replaying || unknown && m.Source == Update && u.Status == "" && u.Title == nil && u.Kind == "" {
+		return &c.Call, c.size, false
+	}
+	if unknown {
+		t.add(c)
+	}
+	if fresh {
+		c.Cancelled = phase == InCancelledTurn && c.isOpen()
+	}
+	c.inTurn = phase != BetweenTurns
+	t.open += c.openInTurn()
+	// Updates replace fields, so the largest is a fair measure of the call.
+	if size := m.Size + overhead; size > c.size {
+		t.bytes, c.size = t.bytes+size-c.size, size
+	}
+	t.trim(limit)
+	return &c.Call, c.size, fresh || c.Status != status
+}
+
+// AnyOpen reports whether a call of this turn has not finished.
+func (t *Tracker) AnyOpen() bool { return t.open > 0 }
+
+// Len returns the number of calls held, which the turn's do not exceed.
+func (t *Tracker) Len() int { return len(t.order) }
+
+// EndTurn gives each of the turn's calls to collect, in order, and reports
+// whether any were dropped.
+func (t *Tracker) EndTurn(collect func(*Call)) (dropped bool) {
+	old := *t
+	*t = Tracker{}
+	for _, c := range old.order {
+		if c.inTurn {
+			collect(&c.Call)
+		}
+	}
+	open := slices.DeleteFunc(old.order, func(c *trackedCall) bool { return !c.isOpen() })
+	for _, c := range open[max(0, len(open)-carriedOver):] {
+		c.inTurn = false
+		t.add(c)
+		t.bytes += c.size
+	}
+	return old.dropped
+}

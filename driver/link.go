@@ -1,0 +1,73 @@
+package driver
+
+import (
+	"context"
+	"time"
+
+	"github.com/acpdrive/acpdrive/teardown"
+	"github.com/acpdrive/acpdrive/transport/stdio"
+)
+
+// A Conn carries messages to and from an agent that [Start] did not run.
+// [stdio.NewStream] makes one from any reader and writer.
+type Conn interface {
+	// ReadMessage returns the next JSON-RPC message, which need only stay
+	// valid until the next call, or io.EOF. It is called by one goroutine.
+	ReadMessage() ([]byte, error)
+	// WriteMessage sends one message, and returns if ctx ends. It is called
+	// by one goroutine at a time.
+	WriteMessage(ctx context.Context, msg []byte) error
+	// Shutdown ends the connection and a blocked ReadMessage. It is called
+	// once; when ctx ends, it should stop being gentle.
+	Shutdown(ctx context.Context) error
+}
+
+// A link is how an agent is reached: through a process that Start ran, or through
+// the caller's Conn. Only this file tells the two apart.
+type link struct {
+	conn Conn
+	proc *stdio.Process // nil for Connect
+	cmd  *Command       // likewise
+}
+
+// exitLag is how long an exit may follow the end of the agent's output and still
+// be given as its cause. On a loaded machine that can take over a second.
+const exitLag = 3 * time.Second
+
+// local reports whether the agent's paths and programs are this machine's.
+func (l *link) local() bool { return l.proc != nil }
+
+func (l *link) pid() int {
+	if l.proc == nil {
+		return 0
+	}
+	return l.proc.Tree().PID()
+}
+
+// stderr is not redacted.
+func (l *link) stderr() string {
+	if l.proc == nil {
+		return ""
+	}
+	return l.proc.Stderr()
+}
+
+// awaitExit reports whether the agent has a process that exits within exitLag.
+func (l *link) awaitExit() (teardown.ExitStatus, bool) {
+	if l.proc != nil {
+		select {
+		case <-l.proc.Tree().Exited():
+			return l.proc.Tree().ExitStatus(), true
+		case <-time.After(exitLag):
+		}
+	}
+	return teardown.ExitStatus{}, false
+}
+
+// report follows conn.Shutdown, and returns false if there is no process.
+func (l *link) report(ctx context.Context) (report teardown.Report, ok bool) {
+	if l.proc != nil {
+		report, _ = l.proc.Tree().Stop(ctx) // Shutdown has returned this error
+	}
+	return report, l.proc != nil
+}

@@ -1,0 +1,65 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/acpdrive/acpdrive/acp"
+)
+
+// methodPing is an extension that no agent has. ACP has no ping, but it has
+// agents answer an unknown request with an error, which is proof of life.
+const methodPing = "_acpdrive/ping"
+
+// A poolAgent makes an Agent a [pool.Member].
+type poolAgent struct {
+	*Agent
+	skipHooks <-chan struct{}
+}
+
+func (a poolAgent) Logger() *slog.Logger { return a.log }
+
+func (a poolAgent) Recall() {
+	for _, s := range a.openSessions() {
+		s.refuse(errSessionClosed)
+	}
+}
+
+func (a poolAgent) Check(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(a.force, stop)()
+	for _, s := range a.openSessions() {
+		if err := s.Close(ctx); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, a.opts.CancelGrace)
+	defer cancel()
+	err := a.callOnce(ctx, methodPing, &struct{}{}, nil)
+	if _, answered := errors.AsType[*acp.Error](err); err != nil && !answered {
+		return err
+	}
+	if a.rpc.Unanswered() > 0 {
+		return errors.New("it has left a call unanswered, and may still be working on it")
+	}
+	return nil
+}
+
+func (a poolAgent) Stop(poolClosed bool) {
+	if poolClosed {
+		a.fail(errPoolClosed)
+	} else {
+		a.fail(errAgentClosed)
+	}
+}
+
+func (a poolAgent) Wait(ctx context.Context) (died bool, err error) {
+	select {
+	case <-a.Done():
+	case <-ctx.Done():
+	}
+	_, err = a.shutdown(ctx, a.skipHooks)
+	return !errors.Is(a.Err(), ErrClosed), err
+}

@@ -1,0 +1,165 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/host"
+	"github.com/acpdrive/acpdrive/driver/internal/terminal"
+	"github.com/acpdrive/acpdrive/driver/internal/workspace"
+	"github.com/acpdrive/acpdrive/internal/rpc"
+	"github.com/acpdrive/acpdrive/teardown"
+)
+
+// This file connects a session to package host, which does the work.
+
+// newHost returns nil if neither files nor terminals are offered.
+func (s *Session) newHost() *host.Host {
+	a := s.agent
+	if a.opts.Files == nil && a.opts.Terminals == nil {
+		return nil
+	}
+	var cfg host.Config
+	if f := a.opts.Files; f != nil {
+		cfg.Dirs, cfg.MaxFileBytes = s.cfg.dirs(), f.MaxBytes
+		// Gemini CLI reads each file before it creates it, and gives up on any
+		// error: it looks for "Resource not found" in String(error), which is
+		// always "[object Object]". It writes only after empty text.
+		cfg.MissingIsEmpty = a.Info().Name == "gemini-cli"
+		if f.Check != nil {
+			cfg.Check = func(ctx context.Context, path string, write bool, content string) error {
+				return f.Check(ctx, FileRequest{Session: s, Path: path, Write: write, Content: content})
+			}
+		}
+	}
+	if t := a.opts.Terminals; t != nil {
+		cfg.MaxOutputBytes, cfg.MaxTerminals = t.MaxOutputBytes, t.MaxPerSession
+		cfg.Command, cfg.Teardown, cfg.Force = s.terminalCommand, a.teardownOptions(s), a.force
+	}
+	return host.New(cfg)
+}
+
+// terminalCommand returns what to run for a request, after Terminals.Prepare.
+func (s *Session) terminalCommand(ctx context.Context, asked *acp.CreateTerminalRequest) (_ teardown.Command, err error) {
+	a := s.agent
+	var own Command
+	if a.link.cmd != nil {
+		own = *a.link.cmd
+	}
+	r := &TerminalRequest{Session: s, Asked: *asked}
+	cmd := &r.Command
+	*cmd = Command{Dir: cmp.Or(asked.Cwd, s.cfg.Dir), Env: a.opts.Terminals.Env.after(own.Env), SysProcAttr: own.SysProcAttr}
+	for _, v := range asked.Env {
+		cmd.Env.set(v.Name, v.Value)
+	}
+	cmd.Path, cmd.Args = terminal.Program(asked.Command, slices.Clone(asked.Args), cmd.Dir, cmd.Env.get("PATH"))
+	a.addTerminalSecrets(cmd.Env)
+	if prepare := a.opts.Terminals.Prepare; prepare != nil {
+		err = prepare(ctx, r)
+		a.addTerminalSecrets(cmd.Env)
+	}
+	run := cmd.forTeardown()
+	if _, set := cmd.Env.Set["PWD"]; !set && runtime.GOOS != "windows" && filepath.IsAbs(cmd.Dir) {
+		run.Env = append(run.Env, "PWD="+cmd.Dir) // as os/exec does: ours would be wrong
+	}
+	return run, err
+}
+
+func (a *Agent) serveRead(r *rpc.Request, asked *acp.ReadTextFileRequest) {
+	a.serveHosted(r, asked.SessionID, endsWithTurn, func(ctx context.Context, h *host.Host) (any, error) {
+		build, err := h.ReadFile(ctx, asked)
+		if err != nil {
+			return nil, err
+		}
+		return nil, a.replyLarge(ctx, r, build)
+	})
+}
+
+func (a *Agent) serveWrite(r *rpc.Request, params []byte) {
+	if a.opts.Files.ReadOnly {
+		r.Reply(nil, &acp.Error{Code: acp.CodeMethodNotFound, Message: "files are read-only"})
+	} else if !utf8.Valid(params) { // decoding would replace the bytes
+		r.Reply(nil, invalidParams(workspace.ErrNotText.Error()))
+	} else if asked, ok := decodeParams[acp.WriteTextFileRequest](r, params); ok {
+		a.serveHosted(r, asked.SessionID, endsWithTurn, func(ctx context.Context, h *host.Host) (any, error) {
+			return &acp.WriteTextFileResponse{}, h.WriteFile(ctx, asked)
+		})
+	}
+}
+
+func (a *Agent) serveCreateTerminal(r *rpc.Request, asked *acp.CreateTerminalRequest) {
+	a.serveHosted(r, asked.SessionID, endsWithTurn, func(ctx context.Context, h *host.Host) (any, error) {
+		return h.CreateTerminal(ctx, asked)
+	})
+}
+
+// serveTerminal serves the four requests about an existing terminal, which have
+// the same fields. It finds the terminal on the reader, so that a request which
+// came before a release still works, and none that came after it does.
+func (a *Agent) serveTerminal(r *rpc.Request, asked *acp.TerminalOutputRequest) {
+	var t *host.Terminal
+	if s := a.session(asked.SessionID); s != nil && r.Method == acp.MethodTerminalRelease {
+		t = s.host.Release(asked.TerminalID)
+	} else if s != nil {
+		t = s.host.Terminal(asked.TerminalID)
+	}
+	if t == nil {
+		r.Reply(nil, &acp.Error{Code: acp.CodeResourceNotFound, Message: fmt.Sprintf("Resource not found: terminal %.100q", asked.TerminalID)})
+		return
+	}
+	a.serveHosted(r, asked.SessionID, endsWithSession, func(ctx context.Context, _ *host.Host) (any, error) {
+		switch r.Method {
+		case acp.MethodTerminalOutput:
+			return nil, a.replyLarge(ctx, r, t.BuildOutput)
+		case acp.MethodTerminalWaitForExit:
+			return t.WaitForExit(ctx)
+		}
+		return &acp.KillTerminalResponse{}, t.Kill(ctx) // the answer to a release is empty too
+	})
+}
+
+// serveHosted serves a request of the session with that id. A request that comes
+// between turns lasts until the session ends, even if the last turn was cancelled.
+func (a *Agent) serveHosted(r *rpc.Request, id acp.SessionID, life lifetime, handle func(context.Context, *host.Host) (any, error)) {
+	s := a.session(id)
+	if s == nil {
+		r.Reply(nil, invalidParams(fmt.Sprintf("session %.100q is not open", id)))
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.turn == nil && s.err == nil {
+		life = endsWithSession
+	}
+	s.serveLocked(r, life, func(ctx context.Context) (any, error) {
+		result, err := handle(ctx, s.host)
+		return result, a.redactRefusal(err)
+	})
+}
+
+// maxLargeReplies is how many replies with a file or a terminal's output an agent
+// can make us hold at once.
+const maxLargeReplies = 4
+
+// replyLarge holds a semaphore slot from before the reply is built until it is
+// written.
+func (a *Agent) replyLarge(ctx context.Context, r *rpc.Request, build host.Builder) error {
+	select {
+	case a.largeReplies <- struct{}{}:
+		defer func() { <-a.largeReplies }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	result, err := build()
+	if err == nil {
+		r.Reply(result, nil)
+		_ = a.rpc.Flush(context.Background()) // ends with the connection
+	}
+	return err
+}
