@@ -5,10 +5,13 @@ import (
 	"reflect"
 )
 
+// After a change to a type or a union, run go generate.
+//go:generate go test -run TestGeneratedFilesAreCurrent -write
+
 // A union lists the variants of a sealed interface.
 type union struct {
-	// key is the member that holds the tag. With none, a variant's tag is
-	// the name of a member that only it has.
+	// key names the member that holds the tag. If key is empty, each variant
+	// is recognized by a member that only it has, and its tag is that name.
 	key      string
 	variants map[string]reflect.Type
 	// unknown makes the variant for any other tag.
@@ -17,21 +20,28 @@ type union struct {
 
 var updateUnion = &union{
 	key: "sessionUpdate",
-	variants: byKind(
-		&UserMessageChunk{}, &AgentMessageChunk{}, &AgentThoughtChunk{}, &ToolCall{}, &ToolCallUpdate{},
-		&Plan{}, &PlanUpdate{}, &PlanRemoved{}, &AvailableCommandsUpdate{}, &CurrentModeUpdate{},
-		&ConfigOptionUpdate{}, &SessionInfoUpdate{}, &UsageUpdate{}, &Notice{}, &CompactionUpdate{},
-		&CompactionSummaryChunk{}, &SubagentUpdate{}, &SessionMessage{}, &SessionMessageChunk{},
-	),
+	variants: map[string]reflect.Type{
+		string(KindUserMessageChunk):        reflect.TypeFor[UserMessageChunk](),
+		string(KindAgentMessageChunk):       reflect.TypeFor[AgentMessageChunk](),
+		string(KindAgentThoughtChunk):       reflect.TypeFor[AgentThoughtChunk](),
+		string(KindToolCall):                reflect.TypeFor[ToolCall](),
+		string(KindToolCallUpdate):          reflect.TypeFor[ToolCallUpdate](),
+		string(KindPlan):                    reflect.TypeFor[Plan](),
+		string(KindPlanUpdate):              reflect.TypeFor[PlanUpdate](),
+		string(KindPlanRemoved):             reflect.TypeFor[PlanRemoved](),
+		string(KindAvailableCommandsUpdate): reflect.TypeFor[AvailableCommandsUpdate](),
+		string(KindCurrentModeUpdate):       reflect.TypeFor[CurrentModeUpdate](),
+		string(KindConfigOptionUpdate):      reflect.TypeFor[ConfigOptionUpdate](),
+		string(KindSessionInfoUpdate):       reflect.TypeFor[SessionInfoUpdate](),
+		string(KindUsageUpdate):             reflect.TypeFor[UsageUpdate](),
+		string(KindNotice):                  reflect.TypeFor[Notice](),
+		string(KindCompactionUpdate):        reflect.TypeFor[CompactionUpdate](),
+		string(KindCompactionSummaryChunk):  reflect.TypeFor[CompactionSummaryChunk](),
+		string(KindSubagentUpdate):          reflect.TypeFor[SubagentUpdate](),
+		string(KindSessionMessage):          reflect.TypeFor[SessionMessage](),
+		string(KindSessionMessageChunk):     reflect.TypeFor[SessionMessageChunk](),
+	},
 	unknown: func(tag string, raw json.RawMessage) any { return &UnknownUpdate{Kind: UpdateKind(tag), Raw: raw} },
-}
-
-func byKind(updates ...Update) map[string]reflect.Type {
-	types := make(map[string]reflect.Type, len(updates))
-	for _, u := range updates {
-		types[string(u.UpdateKind())] = reflect.TypeOf(u).Elem()
-	}
-	return types
 }
 
 var unions = map[reflect.Type]*union{
@@ -76,21 +86,19 @@ var unions = map[reflect.Type]*union{
 	},
 }
 
-// unionOf returns the union that has the struct type t as a variant, or nil,
-// and the tag that t writes.
+// unionOf returns the union that the struct type t is a variant of, and the
+// tag that t writes. It returns nil for other types, and for the known variants
+// of a union with no key, which are plain structs.
 func unionOf(t reflect.Type) (u *union, tag string) {
-	for iface, u := range unions {
-		if !reflect.PointerTo(t).Implements(iface) {
-			continue
+	for _, u := range unions {
+		if t == u.variants[""] || t == reflect.TypeOf(u.unknown("", nil)).Elem() {
+			return u, ""
 		}
-		if u.key != "" && u.variants[""] != t {
-			for tag, variant := range u.variants {
-				if variant == t {
-					return u, tag
-				}
+		for tag, variant := range u.variants {
+			if variant == t && u.key != "" {
+				return u, tag
 			}
 		}
-		return u, ""
 	}
 	return nil, ""
 }

@@ -28,6 +28,11 @@ type UnknownUpdate struct {
 	Err error
 }
 
+// UpdateKind returns u.Kind.
+func (u *UnknownUpdate) UpdateKind() UpdateKind { return u.Kind }
+
+func (*UnknownUpdate) isUpdate() {}
+
 // MessageID is shared by the chunks of one message.
 type MessageID string
 
