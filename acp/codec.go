@@ -8,10 +8,12 @@ import (
 	"sync"
 )
 
-// A codec is the plan for one Go type's JSON, worked out once from its struct
-// tags. A field is required unless its json tag says omitzero. An optional
-// field is lenient: malformed, it counts as absent, and a list of it drops
-// malformed items. The acp tag makes the exceptions:
+// A codec describes how one Go type maps to JSON. It is built once, from the
+// type's struct tags.
+//
+// A field is required unless its json tag says omitzero. An optional field is
+// lenient: a malformed value counts as absent, and a list drops its malformed
+// items. The acp tag makes the exceptions:
 //
 //	strict    optional, but an error if malformed
 //	lenient   required, but empty if malformed
@@ -19,22 +21,23 @@ import (
 //	either    optional, but one of the fields so marked is required
 //	keepnull  raw JSON in which null differs from absent
 //	signed    an integer that may be negative
+//	anytext   a content block, or text in a shape that chunktext.Read takes
 //	tag       the string that says which variant this struct is
 //	for=a|b   only in the variants with these tags
 //	name=n    the key, when another variant's field has it in its json tag
+//	alias=n   a key to read if the field's own is missing
 //	extra     the map that takes all other members
 type codec struct {
 	form form
 	typ  reflect.Type
 	elem *codec // of a pointer, list, map or patch
 
-	union *union // of an interface, or of one of its variants
-	head  string // a variant's opening brace and tag
+	union    *union // of an interface, or of one of its variants
+	unionTag string // the tag that a variant writes, if any
 
-	fields []field
-	tag    *field
-	either []int // places in fields
-	extra  int   // the field's index, or -1
+	fields     []field
+	tag, extra *field
+	either     []int // indexes into fields
 }
 
 type form uint8
@@ -58,7 +61,7 @@ const (
 
 type field struct {
 	name     string
-	prefix   string // the quoted name and a colon
+	alias    string
 	index    int
 	codec    *codec
 	variants []string // nil for all
@@ -66,7 +69,7 @@ type field struct {
 }
 
 type rules struct {
-	required, lenient, nullable, keepNull, signed bool
+	required, lenient, nullable, keepNull, signed, anyText bool
 }
 
 func (f *field) in(variant string) bool {
@@ -87,8 +90,8 @@ func codecFor(t reflect.Type) *codec {
 	return c.(*codec)
 }
 
-// newCodec plans for this package's types, and for pointers, lists and maps
-// of them.
+// newCodec builds the codec of one of this package's types, or of a pointer,
+// list or map of them. Any other type is left to encoding/json.
 func newCodec(t reflect.Type) *codec {
 	leaf := t
 	for leaf.Name() == "" && (leaf.Kind() == reflect.Pointer || leaf.Kind() == reflect.Slice || leaf.Kind() == reflect.Map) {
@@ -97,11 +100,11 @@ func newCodec(t reflect.Type) *codec {
 	if leaf.PkgPath() != ownPath {
 		return &codec{typ: t}
 	}
-	return plan(t)
+	return buildCodec(t)
 }
 
-func plan(t reflect.Type) *codec {
-	c := &codec{typ: t, extra: -1}
+func buildCodec(t reflect.Type) *codec {
+	c := &codec{typ: t}
 	if t == rawType {
 		c.form = formRaw
 		return c
@@ -119,12 +122,12 @@ func plan(t reflect.Type) *codec {
 	case reflect.Float64:
 		c.form = formFloat
 	case reflect.Pointer:
-		c.form, c.elem = formPointer, plan(t.Elem())
+		c.form, c.elem = formPointer, buildCodec(t.Elem())
 	case reflect.Slice:
-		c.form, c.elem = formList, plan(t.Elem())
+		c.form, c.elem = formList, buildCodec(t.Elem())
 	case reflect.Map:
 		if t.Key() == reflect.TypeFor[string]() {
-			c.form, c.elem = formMap, plan(t.Elem())
+			c.form, c.elem = formMap, buildCodec(t.Elem())
 		}
 	case reflect.Interface:
 		if c.union = unions[t]; c.union != nil {
@@ -132,26 +135,21 @@ func plan(t reflect.Type) *codec {
 		}
 	case reflect.Struct:
 		if t.PkgPath() == ownPath {
-			c.planStruct()
+			c.buildStruct()
 		}
 	}
 	return c
 }
 
-func (c *codec) planStruct() {
-	var tag string
-	c.union, tag = unionOf(c.typ)
-	c.head = "{"
-	if tag != "" {
-		c.head = `{"` + c.union.key + `":"` + tag + `"`
-	}
+func (c *codec) buildStruct() {
+	c.union, c.unionTag = unionOf(c.typ)
 	if p, ok := reflect.New(c.typ).Interface().(patcher); ok {
 		_, value := p.parts()
 		// A caller's Patch may hold anything; ours hold strings or our own types.
 		c.form, c.elem = formPatch, codecFor(value.Type())
 		switch value.Interface().(type) {
 		case string, []string:
-			c.elem = plan(value.Type())
+			c.elem = buildCodec(value.Type())
 		}
 		return
 	}
@@ -165,14 +163,14 @@ func (c *codec) planStruct() {
 	}
 	c.form = formStruct
 	for i := range c.typ.NumField() {
-		c.planField(i)
+		c.buildField(i)
 	}
 }
 
-func (c *codec) planField(i int) {
+func (c *codec) buildField(i int) {
 	sf := c.typ.Field(i)
 	name, omit, _ := strings.Cut(sf.Tag.Get("json"), ",")
-	f := field{name: name, index: i, codec: plan(sf.Type)}
+	f := field{name: name, index: i, codec: buildCodec(sf.Type)}
 	f.required = omit == ""
 	f.lenient, f.nullable = !f.required, !f.required
 	for option := range strings.SplitSeq(sf.Tag.Get("acp"), ",") {
@@ -189,6 +187,10 @@ func (c *codec) planField(i int) {
 			f.keepNull = true
 		case "signed":
 			f.signed = true
+		case "anytext":
+			f.anyText = true
+		case "alias":
+			f.alias = value
 		case "tag":
 			f.lenient = false
 			c.tag = &f
@@ -197,18 +199,17 @@ func (c *codec) planField(i int) {
 		case "name":
 			f.name = value
 		case "extra":
-			c.extra = i
+			c.extra = &f
 			return
 		}
 	}
 	if f.keepNull || f.codec.form == formPatch {
 		f.nullable = false // null is a value of its own
 	}
-	f.prefix = `"` + f.name + `":`
 	c.fields = append(c.fields, f)
 }
 
-// field returns the place in c.fields of a variant's member, or -1.
+// field returns the index in c.fields of a variant's member, or -1.
 func (c *codec) field(key []byte, variant string) int {
 	for i := range c.fields {
 		if f := &c.fields[i]; f.name == string(key) && f.in(variant) {

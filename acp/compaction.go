@@ -5,7 +5,7 @@ import "encoding/json"
 // CompactionID identifies one compaction within a session.
 type CompactionID string
 
-// CompactionStatus is how far a compaction has got.
+// CompactionStatus is the progress of a compaction.
 type CompactionStatus string
 
 // The known statuses of a compaction.
@@ -30,6 +30,6 @@ type CompactionUpdate struct {
 // CompactionSummaryChunk adds a block to the summary of a compaction.
 type CompactionSummaryChunk struct {
 	CompactionID CompactionID    `json:"compactionId"`
-	Content      ContentBlock    `json:"content"`
+	Content      ContentBlock    `json:"content" acp:"anytext"`
 	Meta         json.RawMessage `json:"_meta,omitzero"`
 }

@@ -100,8 +100,8 @@ type SetSessionConfigOptionRequest struct {
 	Extra map[string]json.RawMessage `json:"-" acp:"extra"`
 }
 
-// SetSessionConfigOptionResponse holds all the options, since one change may
-// bring others.
+// SetSessionConfigOptionResponse holds all the options, because setting one
+// may change others.
 type SetSessionConfigOptionResponse struct {
 	ConfigOptions []SessionConfigOption `json:"configOptions" acp:"lenient"`
 	Meta          json.RawMessage       `json:"_meta,omitzero"`

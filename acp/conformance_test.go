@@ -191,9 +191,12 @@ func TestEveryGoFieldIsInTheSchema(t *testing.T) {
 
 // apart lists the members that the annotations alone do not describe.
 var apart = map[string]bool{
-	"SessionNotification.update":   true, // a malformed one is kept
-	"ElicitationSchema.properties": true, // null is absent, as in every optional field
-	"StateUpdate.stopReason":       true, // its variants restate it with no annotation
+	"SessionNotification.update":     true, // a malformed one is kept
+	"ElicitationSchema.properties":   true, // null is absent, as in every optional field
+	"ContentChunk.content":           true, // a bare string is its text
+	"CompactionSummaryChunk.content": true, // likewise
+	"SessionMessageChunk.content":    true, // likewise
+	"StateUpdate.stopReason":         true, // its variants restate it with no annotation
 }
 
 var nullClears = regexp.MustCompile("null`? (or `\\[\\]` )?(clears|removes|to clear)")

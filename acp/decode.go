@@ -1,56 +1,61 @@
 package acp
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/acpdrive/acpdrive/internal/chunktext"
 	"github.com/acpdrive/acpdrive/internal/jsonscan"
 )
 
-// decodeWhole is decode, with bad syntax reported ahead of anything else.
-func (c *codec) decodeWhole(s *jsonscan.Scanner, v reflect.Value) error {
-	start := *s
-	err := c.decode(s, v, rules{})
+// decodeWhole is like decode, but reports a syntax error in preference to any
+// other error.
+func (c *codec) decodeWhole(d *decoder, v reflect.Value) error {
+	start := *d
+	err := c.decode(d, v, rules{})
 	if err != nil {
-		*s = start
-		s.Skip()
+		*d = start
+		d.Skip()
 	}
-	if s.Err() != nil {
-		return s.Err()
+	if d.Err() != nil {
+		return d.Err()
 	}
 	return err
 }
 
-// decode fills the zero value v from the next value. After an error, s is
-// somewhere inside that value. Syntax errors stay in s for the caller.
-func (c *codec) decode(s *jsonscan.Scanner, v reflect.Value, r rules) error {
+// decode fills the zero value v from the next value. After an error, d is
+// somewhere inside that value. The caller must check d for a syntax error.
+func (c *codec) decode(d *decoder, v reflect.Value, r rules) error {
 	switch c.form {
 	case formString:
-		text, ok := s.Text()
+		text, ok := d.Text()
 		if !ok {
-			return mismatch(s, "a string")
+			return mismatch(d.Peek(), "a string")
 		}
-		v.SetString(text.String())
+		s, err := d.string(text)
+		v.SetString(s)
+		return err
 	case formBool:
-		b, ok := s.Bool()
+		b, ok := d.Bool()
 		if !ok {
-			return mismatch(s, "a boolean")
+			return mismatch(d.Peek(), "a boolean")
 		}
 		v.SetBool(b)
 	case formInt:
-		n, err := decodeInt(s, r.signed || c.typ == reflect.TypeFor[ErrorCode]())
+		n, err := decodeInt(d, r.signed || c.typ == reflect.TypeFor[ErrorCode]())
 		v.SetInt(n)
 		return err
 	case formFloat:
-		text, ok := s.Number()
+		text, ok := d.Number()
 		if !ok {
-			return mismatch(s, "a number")
+			return mismatch(d.Peek(), "a number")
 		}
 		f, err := strconv.ParseFloat(string(text), 64)
 		if err != nil {
@@ -58,42 +63,48 @@ func (c *codec) decode(s *jsonscan.Scanner, v reflect.Value, r rules) error {
 		}
 		v.SetFloat(f)
 	case formRaw:
-		v.SetBytes(copyRaw(s))
+		raw, err := d.raw()
+		v.SetBytes(raw)
+		return err
 	case formPointer:
-		if !r.required && s.Null() {
+		if !r.required && d.Null() {
 			return nil
 		}
+		if err := d.spend(int(c.elem.typ.Size())); err != nil {
+			return err
+		}
 		v.Set(reflect.New(c.elem.typ))
-		return c.elem.decode(s, v.Elem(), r)
+		return c.elem.decode(d, v.Elem(), r)
 	case formList:
-		return c.decodeList(s, v, r)
+		return c.decodeList(d, v, r)
 	case formMap:
-		return c.decodeMap(s, v)
+		return c.decodeMap(d, v)
 	case formPatch:
 		state, value := v.Addr().Interface().(patcher).parts()
-		if s.Null() {
+		if d.Null() {
 			*state = patchNull
 			return nil
 		}
 		*state = patchSet
-		return c.elem.decode(s, value, r)
+		return c.elem.decode(d, value, r)
 	case formStruct:
-		return c.decodeStruct(s, v, false)
+		return c.decodeStruct(d, v, false)
 	case formUnion:
-		return c.union.decode(s, v)
+		return c.union.decode(d, v)
 	case formUnknown:
-		return c.union.decodeUnknown(s, v)
+		return c.union.decodeUnknown(d, v)
 	case formChoices:
-		return decodeChoices(s, v)
+		return decodeChoices(d, v)
 	case formForeign:
-		return json.Unmarshal(s.Raw(), v.Addr().Interface())
+		return json.Unmarshal(d.Raw(), v.Addr().Interface())
 	}
 	return nil
 }
 
-func mismatch(s *jsonscan.Scanner, want string) error {
+// mismatch is the error for a value of the wrong type, given its first byte.
+func mismatch(first byte, want string) error {
 	got := "a number"
-	switch s.Peek() {
+	switch first {
 	case '"':
 		got = "a string"
 	case '{':
@@ -108,17 +119,17 @@ func mismatch(s *jsonscan.Scanner, want string) error {
 	return errors.New("want " + want + ", got " + got)
 }
 
-func copyRaw(s *jsonscan.Scanner) json.RawMessage {
-	return bytes.Clone(jsonscan.ValidUTF8(s.Raw()))
-}
+// tooLarge reports whether err is one that no lenient rule may ignore. The
+// value is not malformed, so leaving it out would lose data in silence.
+func tooLarge(err error) bool { return errors.Is(err, jsonscan.ErrTooLarge) }
 
-// decodeInt takes 1.0 and 1e3 too, as JSON Schema does. The protocol's
-// unsigned integers run to 64 bits, where the largest mean "no limit"; those
-// become the largest int64.
-func decodeInt(s *jsonscan.Scanner, signed bool) (int64, error) {
-	text, ok := s.Number()
+// decodeInt accepts 1.0 and 1e3 too, as JSON Schema does. The protocol's
+// unsigned integers have 64 bits, and peers use the largest to mean "no limit".
+// Those that do not fit become the largest int64.
+func decodeInt(d *decoder, signed bool) (int64, error) {
+	text, ok := d.Number()
 	if !ok {
-		return 0, mismatch(s, "an integer")
+		return 0, mismatch(d.Peek(), "an integer")
 	}
 	n, err := strconv.ParseInt(string(text), 10, 64)
 	if err != nil {
@@ -139,27 +150,40 @@ func decodeInt(s *jsonscan.Scanner, signed bool) (int64, error) {
 	return n, nil
 }
 
-func (c *codec) decodeList(s *jsonscan.Scanner, v reflect.Value, r rules) error {
-	if !s.Array() {
-		return mismatch(s, "an array")
+// shortList is how many items a list may have before the rest are counted.
+// A longer list is then allocated once, or refused before it is allocated.
+const shortList = 64
+
+func (c *codec) decodeList(d *decoder, v reflect.Value, r rules) error {
+	if !d.Array() {
+		return mismatch(d.Peek(), "an array")
 	}
-	for s.Item() {
-		n := v.Len()
-		v.Grow(1)
+	for i := 0; d.Item(); i++ {
+		n, more := v.Len(), 0
+		if i == shortList {
+			more = countItems(d.Scanner)
+		} else if n == v.Cap() {
+			more = max(n, 1)
+		}
+		if err := d.spend(more * int(c.elem.typ.Size())); err != nil {
+			return err
+		}
+		v.Grow(more)
 		v.SetLen(n + 1)
-		start := *s
-		if err := c.elem.decode(s, v.Index(n), rules{}); err != nil {
-			if !r.lenient {
-				return fmt.Errorf("item %d: %w", n, err)
-			}
-			*s = start
-			if isDiff(c.elem, start) {
-				v.Index(n).Set(reflect.ValueOf(&UnknownToolCallContent{Type: "diff", Raw: copyRaw(s)}))
+		start, item := *d, v.Index(n)
+		err := c.elem.decode(d, item, rules{})
+		if err != nil && r.lenient && !tooLarge(err) {
+			if *d = start; isDiff(c.elem, d.Scanner) {
+				err = c.elem.union.setUnknown(d, item, "diff")
+			} else {
+				item.SetZero()
+				v.SetLen(n)
+				d.Skip()
 				continue
 			}
-			v.Index(n).SetZero()
-			v.SetLen(n)
-			s.Skip()
+		}
+		if err != nil {
+			return fmt.Errorf("item %d: %w", i, err)
 		}
 	}
 	if v.IsNil() {
@@ -168,8 +192,18 @@ func (c *codec) decodeList(s *jsonscan.Scanner, v reflect.Value, r rules) error 
 	return nil
 }
 
-// isDiff picks the one invalid item that a list keeps. A call that lost a diff
-// would seem to change fewer files than it does.
+// countItems counts the item that s is at, and those after it.
+func countItems(s jsonscan.Scanner) (n int) {
+	for more := true; more; more = s.Item() {
+		s.Skip()
+		n++
+	}
+	return n
+}
+
+// isDiff reports whether the next item is a tool call's diff. A lenient list
+// keeps a malformed diff, because a call that lost one would seem to change
+// fewer files than it does.
 func isDiff(item *codec, s jsonscan.Scanner) bool {
 	if item.typ != reflect.TypeFor[ToolCallContent]() {
 		return false
@@ -178,38 +212,72 @@ func isDiff(item *codec, s jsonscan.Scanner) bool {
 	return tag == "diff"
 }
 
-func (c *codec) decodeMap(s *jsonscan.Scanner, v reflect.Value) error {
-	if !s.Object() {
-		return mismatch(s, "an object")
+func (c *codec) decodeMap(d *decoder, v reflect.Value) error {
+	if !d.Object() {
+		return mismatch(d.Peek(), "an object")
 	}
 	v.Set(reflect.MakeMap(c.typ))
-	for key, ok := s.Key(); ok; key, ok = s.Key() {
-		item := reflect.New(c.elem.typ).Elem()
-		if err := c.elem.decode(s, item, rules{}); err != nil {
-			return fmt.Errorf("%.40q: %w", key, err)
+	failed := map[string]error{} // a later member with the same key may be valid
+	for key, ok := d.Key(); ok; key, ok = d.Key() {
+		switch err := c.decodeEntry(d, v, key); {
+		case err == nil:
+			delete(failed, string(key))
+		case tooLarge(err):
+			return err
+		default:
+			failed[string(key)] = err
 		}
-		v.SetMapIndex(reflect.ValueOf(string(key)), item)
+	}
+	if len(failed) > 0 {
+		key := slices.Min(slices.Collect(maps.Keys(failed)))
+		return fmt.Errorf("%.40q: %w", key, failed[key])
 	}
 	return nil
 }
 
-// decodeStruct is decode for a struct. If c was guessed from an object's first
-// tag, it also checks the last one, which is the one that counts.
-func (c *codec) decodeStruct(s *jsonscan.Scanner, v reflect.Value, guessed bool) error {
+// decodeEntry adds the next value to the map v. It consumes the whole value,
+// even if that is malformed.
+func (c *codec) decodeEntry(d *decoder, v reflect.Value, key []byte) error {
+	// A map has up to twice the slots that it uses, and a new one has eight.
+	slot := 16 + int(c.elem.typ.Size())
+	size := len(key) + 2*slot
+	if v.Len() == 0 {
+		size += 8 * slot
+	}
+	if err := d.spend(size); err != nil {
+		return err
+	}
+	start, item := *d, reflect.New(c.elem.typ).Elem()
+	if err := c.elem.decode(d, item, rules{}); err != nil {
+		*d = start
+		d.Skip()
+		return err
+	}
+	if v.IsNil() {
+		v.Set(reflect.MakeMap(c.typ))
+	}
+	v.SetMapIndex(reflect.ValueOf(string(key)), item)
+	return nil
+}
+
+// decodeStruct is decode for a struct. If c was guessed from the object's first
+// tag, it also checks the last tag, which is the one that counts.
+func (c *codec) decodeStruct(d *decoder, v reflect.Value, guessed bool) error {
 	var variant string
 	if c.tag != nil {
-		// A malformed tag is reported below, as the field that it also is.
-		variant, _ = lastTag(*s, c.tag.name)
+		// The tag is also a field, so the loop below reports a malformed one.
+		variant, _ = lastTag(d.Scanner, c.tag.name)
 	}
-	if !s.Object() {
-		return mismatch(s, "an object")
+	start := *d
+	if !d.Object() {
+		return mismatch(d.Peek(), "an object")
 	}
 	var (
 		seen       uint64
-		failed     map[int]error // held to the end, since the key may come again
+		failed     map[int]error // a later member with the same key may be valid
 		wrongGuess bool
 	)
-	for key, ok := s.Key(); ok; key, ok = s.Key() {
+	for key, ok := d.Key(); ok; key, ok = d.Key() {
 		switch i := c.field(key, variant); {
 		case i >= 0:
 			f := &c.fields[i]
@@ -219,26 +287,26 @@ func (c *codec) decodeStruct(s *jsonscan.Scanner, v reflect.Value, guessed bool)
 				delete(failed, i)
 			}
 			seen |= 1 << i
-			if err := f.decode(s, value); err != nil {
+			if err := f.decode(d, value); tooLarge(err) {
+				return fmt.Errorf("%s: %w", f.name, err)
+			} else if err != nil {
 				if failed == nil {
 					failed = map[int]error{}
 				}
 				failed[i] = err
 			}
 		case guessed && string(key) == c.union.key:
-			tag, ok := s.Text()
+			tag, ok := d.Text()
 			if !ok {
-				s.Skip()
+				d.Skip()
 			}
-			wrongGuess = !ok || c.union.variants[string(tag.Bytes())] != c.typ
-		case c.extra >= 0:
-			extra := v.Field(c.extra).Addr().Interface().(*map[string]json.RawMessage)
-			if *extra == nil {
-				*extra = map[string]json.RawMessage{}
+			wrongGuess = !ok || !tag.Is(c.unionTag) && c.union.variants[string(shortTag(tag))] != c.typ
+		case c.extra != nil:
+			if err := c.extra.codec.decodeEntry(d, v.Field(c.extra.index), key); err != nil {
+				return err
 			}
-			(*extra)[string(key)] = copyRaw(s)
 		default:
-			s.Skip()
+			d.Skip()
 		}
 	}
 	if wrongGuess {
@@ -249,7 +317,7 @@ func (c *codec) decodeStruct(s *jsonscan.Scanner, v reflect.Value, guessed bool)
 		if err := failed[i]; err != nil {
 			return fmt.Errorf("%s: %w", f.name, err)
 		}
-		if f.required && seen&(1<<i) == 0 && f.in(variant) {
+		if f.required && seen&(1<<i) == 0 && f.in(variant) && !f.decodeAlias(start, v.Field(f.index)) {
 			return errors.New(f.name + " is missing")
 		}
 	}
@@ -271,23 +339,54 @@ func (c *codec) checkEither(v reflect.Value) error {
 }
 
 // decode consumes the field's whole value, even if that is malformed.
-func (f *field) decode(s *jsonscan.Scanner, v reflect.Value) error {
-	if f.nullable && s.Null() {
+func (f *field) decode(d *decoder, v reflect.Value) error {
+	if f.nullable && d.Null() {
 		return nil
 	}
-	if f.name == "_meta" && s.Peek() != '{' && s.Peek() != 'n' {
-		s.Skip()
+	if f.name == "_meta" && d.Peek() != '{' && d.Peek() != 'n' {
+		d.Skip()
 		return nil
 	}
-	start := *s
-	err := f.codec.decode(s, v, f.rules)
-	if err != nil {
-		v.SetZero()
-		*s = start
-		s.Skip()
+	start := *d
+	err := f.codec.decode(d, v, f.rules)
+	if err == nil || tooLarge(err) {
+		return err
 	}
+	v.SetZero()
+	if *d = start; f.anyText {
+		if block := decodeAnyText(d); block != nil {
+			v.Set(reflect.ValueOf(block))
+			return d.spend(0)
+		}
+		*d = start
+	}
+	d.Skip()
 	if f.lenient {
 		return nil
 	}
 	return err
+}
+
+// decodeAlias fills a missing field from its alias in the next object, and
+// reports whether it could.
+func (f *field) decodeAlias(d decoder, v reflect.Value) (ok bool) {
+	if f.alias != "" {
+		d.Scanner, ok = d.Member(f.alias)
+	}
+	return ok && f.decode(&d, v) == nil
+}
+
+// decodeAnyText returns the text of content that is not a valid block, or nil.
+// It leaves out what does not fit in d's budget, which the caller must check.
+func decodeAnyText(d *decoder) *TextContent {
+	var text strings.Builder
+	ok := chunktext.Read(&d.Scanner, func(piece jsonscan.Text) {
+		if d.spend(piece.MaxLen()) == nil {
+			piece.AppendTo(&text)
+		}
+	})
+	if !ok {
+		return nil
+	}
+	return &TextContent{Text: text.String()}
 }

@@ -14,7 +14,7 @@ const (
 	ElicitURL  ElicitationMode = "url"
 )
 
-// CreateElicitationRequest puts a question to the user. It belongs either to
+// CreateElicitationRequest asks the user a question. It belongs either to
 // a session, and perhaps a tool call in it, or to a request of the client's.
 type CreateElicitationRequest struct {
 	Mode       ElicitationMode `json:"mode" acp:"tag"`

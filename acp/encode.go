@@ -16,8 +16,9 @@ import (
 
 var errNil = errors.New("is nil")
 
-// encode appends the addressable value v. A variant is tagged unless it is
-// the declared type of a field, as a permission request's tool call is.
+// encode appends the addressable value v. If tagged is set, a union's variant
+// writes its tag. It is not set for a field declared with the variant's own
+// type, such as [RequestPermissionRequest.ToolCall].
 func (c *codec) encode(dst []byte, v reflect.Value, tagged bool) ([]byte, error) {
 	switch c.form {
 	case formString:
@@ -87,8 +88,8 @@ func appendForeign(dst []byte, v any) ([]byte, error) {
 	return jsonscan.ValidUTF8(buf.Bytes()[:buf.Len()-1]), nil
 }
 
-// appendRaw checks raw, because a caller's mistake there would corrupt the
-// frame around it, and so would a line break.
+// appendRaw validates raw and puts it on one line. Invalid JSON or a line break
+// would corrupt the message around it.
 func appendRaw(dst, raw []byte) ([]byte, error) {
 	if len(raw) == 0 {
 		return append(dst, "null"...), nil
@@ -107,13 +108,16 @@ func appendRaw(dst, raw []byte) ([]byte, error) {
 	return buf.Bytes(), err
 }
 
-// appendComma parts a member from the one before it. No value ends in an
-// opening bracket, so one there means that this member is the first.
+// appendComma adds a comma, unless dst ends in an opening bracket.
 func appendComma(dst []byte) []byte {
 	if last := dst[len(dst)-1]; last == '{' || last == '[' {
 		return dst
 	}
 	return append(dst, ',')
+}
+
+func appendKey(dst []byte, key string) []byte {
+	return append(jsonscan.AppendString(appendComma(dst), key), ':')
 }
 
 func (c *codec) encodeList(dst []byte, v reflect.Value) (_ []byte, err error) {
@@ -132,9 +136,8 @@ func (c *codec) encodeMap(dst []byte, v reflect.Value) (_ []byte, err error) {
 	item := reflect.New(c.elem.typ).Elem()
 	dst = append(dst, '{')
 	for _, key := range keys {
-		dst = append(jsonscan.AppendString(appendComma(dst), key.String()), ':')
 		item.Set(v.MapIndex(key))
-		if dst, err = c.elem.encode(dst, item, true); err != nil {
+		if dst, err = c.elem.encode(appendKey(dst, key.String()), item, true); err != nil {
 			return nil, fmt.Errorf("%.40q: %w", key.String(), err)
 		}
 	}
@@ -142,10 +145,9 @@ func (c *codec) encodeMap(dst []byte, v reflect.Value) (_ []byte, err error) {
 }
 
 func (c *codec) encodeStruct(dst []byte, v reflect.Value, tagged bool) (_ []byte, err error) {
-	if tagged {
-		dst = append(dst, c.head...)
-	} else {
-		dst = append(dst, '{')
+	dst = append(dst, '{')
+	if tagged && c.unionTag != "" {
+		dst = jsonscan.AppendString(appendKey(dst, c.union.key), c.unionTag)
 	}
 	var variant string
 	if c.tag != nil {
@@ -165,18 +167,17 @@ func (c *codec) encodeStruct(dst []byte, v reflect.Value, tagged bool) (_ []byte
 		case f.codec.form == formPointer && value.IsNil():
 			return nil, fmt.Errorf("%s: %w", f.name, errNil)
 		}
-		if dst, err = f.codec.encode(append(appendComma(dst), f.prefix...), value, false); err != nil {
+		if dst, err = f.codec.encode(appendKey(dst, f.name), value, false); err != nil {
 			return nil, fmt.Errorf("%s: %w", f.name, err)
 		}
 	}
-	if c.extra >= 0 && v.Field(c.extra).Len() > 0 {
-		extra := v.Field(c.extra).Interface().(map[string]json.RawMessage)
+	if c.extra != nil && v.Field(c.extra.index).Len() > 0 {
+		extra := v.Field(c.extra.index).Interface().(map[string]json.RawMessage)
 		for _, key := range slices.Sorted(maps.Keys(extra)) {
 			if c.field([]byte(key), variant) >= 0 {
 				return nil, fmt.Errorf("%q is in Extra, but has a field of its own", key)
 			}
-			dst = append(jsonscan.AppendString(appendComma(dst), key), ':')
-			if dst, err = appendRaw(dst, extra[key]); err != nil {
+			if dst, err = appendRaw(appendKey(dst, key), extra[key]); err != nil {
 				return nil, fmt.Errorf("%.40q: %w", key, err)
 			}
 		}

@@ -21,6 +21,8 @@ var hotSamples = []string{
 		`"locations":[{"path":"/a","line":1,"_meta":{},"x":1}],"content":[{"type":"content","content":{"type":"text","text":"t"},"_meta":{},"x":1}]}`,
 	`{"sessionUpdate":"tool_call_update","toolCallId":"c","title":"","name":"","kind":"novel","locations":[],` +
 		`"content":[{"type":"diff","path":"/a","oldText":"","newText":"n","_meta":{},"x":1},{"type":"terminal","terminalId":"t"},{"type":"novel"}]}`,
+	`{"sessionUpdate":"agent_message_chunk","content":["a",{"text":"b"},{"type":"text","text":"c"}]}`,
+	`{"sessionUpdate":"current_mode_update","modeId":"m"}`,
 	`{"sessionUpdate":"usage_update","used":1,"size":2}`,
 }
 
@@ -47,8 +49,8 @@ func canonical(t *testing.T, data []byte) []byte {
 
 // byCodec decodes with no help from the hand-written path.
 func byCodec(data []byte) (n SessionNotification, err error) {
-	s, v := jsonscan.New(data), reflect.ValueOf(&n).Elem()
-	if err := codecFor(v.Type()).decodeWhole(&s, v); err != nil {
+	d, v := newDecoder(data), reflect.ValueOf(&n).Elem()
+	if err := codecFor(v.Type()).decodeWhole(&d, v); err != nil {
 		return SessionNotification{}, err
 	}
 	return n, nil

@@ -42,8 +42,8 @@ type ClientCapabilities struct {
 	FS          FileSystemCapabilities     `json:"fs,omitzero"`
 	Terminal    bool                       `json:"terminal,omitzero"` // all the terminal methods
 	Session     *ClientSessionCapabilities `json:"session,omitzero"`
-	Subagents   *Capability                `json:"subagents,omitzero"` // takes SubagentUpdate
-	Plan        *Capability                `json:"plan,omitzero"`      // takes PlanUpdate and PlanRemoved
+	Subagents   *Capability                `json:"subagents,omitzero"` // accepts SubagentUpdate
+	Plan        *Capability                `json:"plan,omitzero"`      // accepts PlanUpdate and PlanRemoved
 	Auth        AuthCapabilities           `json:"auth,omitzero"`
 	Elicitation *ElicitationCapabilities   `json:"elicitation,omitzero"`
 	Meta        json.RawMessage            `json:"_meta,omitzero"`
@@ -79,7 +79,7 @@ type AuthCapabilities struct {
 	Meta     json.RawMessage `json:"_meta,omitzero"`
 }
 
-// ElicitationCapabilities says in which modes a client can question its user.
+// ElicitationCapabilities says in which modes a client can ask its user for input.
 type ElicitationCapabilities struct {
 	Form *Capability     `json:"form,omitzero"`
 	URL  *Capability     `json:"url,omitzero"`
@@ -113,7 +113,7 @@ type MCPCapabilities struct {
 }
 
 // SessionCapabilities says which optional session methods and settings an
-// agent takes.
+// agent accepts.
 type SessionCapabilities struct {
 	List                  *Capability                      `json:"list,omitzero"`
 	Delete                *Capability                      `json:"delete,omitzero"`
@@ -124,13 +124,13 @@ type SessionCapabilities struct {
 	Meta                  json.RawMessage                  `json:"_meta,omitzero"`
 }
 
-// SessionSystemPromptCapabilities says that an agent takes a [SystemPrompt].
+// SessionSystemPromptCapabilities says that an agent accepts a [SystemPrompt].
 type SessionSystemPromptCapabilities struct {
 	Mode *SessionSystemPromptModeCapabilities `json:"mode,omitzero"`
 	Meta json.RawMessage                      `json:"_meta,omitzero"`
 }
 
-// SessionSystemPromptModeCapabilities lists the modes that an agent takes
+// SessionSystemPromptModeCapabilities lists the modes that an agent accepts
 // besides [SystemPromptAppend].
 type SessionSystemPromptModeCapabilities struct {
 	Override *Capability     `json:"override,omitzero"`

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
-
-	"github.com/acpdrive/acpdrive/internal/jsonscan"
 )
 
 // Marshal returns v as JSON on one line, with no HTML escaping. A variant of
@@ -37,28 +35,43 @@ func Marshal(v any) ([]byte, error) {
 // Unmarshal decodes one JSON value into what v points to. The result shares
 // no memory with data.
 //
-// A value of this package's is replaced whole, by the protocol's rules:
+// If v points to one of this package's types, Unmarshal replaces the whole
+// value and follows the protocol's rules:
 //
-//   - A required field must be present and well formed. So must, if present,
-//     a field that says what to run or read, such as a command's arguments.
-//   - Any other malformed field counts as absent, and a malformed item of such
-//     a list is left out. A diff is kept, as an [*UnknownToolCallContent].
+//   - A required field must be present and well formed.
+//   - An optional field that says what to run or read, such as a command's
+//     arguments, must be well formed if it is present.
+//   - Any other malformed field counts as absent. If the field is a list, only
+//     its malformed items are left out.
+//   - A malformed diff is kept, as an [*UnknownToolCallContent].
 //   - A malformed [Update] becomes an [*UnknownUpdate].
 //   - A message with no required field may be null or empty.
-//   - Keys are case-sensitive and come in any order. Unknown keys are ignored,
-//     and the last of a repeated key counts.
-//   - Invalid UTF-8 becomes U+FFFD. Nesting past 1000 levels is an error.
+//   - Keys are case-sensitive and may come in any order. Unknown keys are
+//     ignored. If a key is repeated, the last one counts.
+//   - Invalid UTF-8 becomes U+FFFD.
+//
+// It also accepts two things that agents send and the schema does not allow:
+//
+//   - A chunk's content may be a string, a text block with no type, or a list
+//     of strings and text blocks. It becomes one [*TextContent], with the text
+//     and nothing else.
+//   - A [CurrentModeUpdate] may say "modeId" for "currentModeId".
+//
+// Nesting past 1000 levels is an error. So is a value that would take over
+// 16 MiB more memory than len(data), such as a list of a million tiny items.
 //
 // Types from other packages are handled as by encoding/json, which cannot
-// fill an interface: in a struct of your own, read a union into a
+// fill an interface. In a struct of your own, read a union into a
 // json.RawMessage and pass that to Unmarshal.
 func Unmarshal(data []byte, v any) error {
 	rv := reflect.ValueOf(v)
 	if rv.Kind() != reflect.Pointer || rv.IsNil() {
 		return fmt.Errorf("decode into %T: want a pointer that is not nil", v)
 	}
-	if hotUnmarshal(data, v) {
-		return nil
+	if n, ok := v.(*SessionNotification); ok {
+		if rest, err := n.Decode(data); err == nil && len(bytes.Trim(rest, space)) == 0 {
+			return nil
+		}
 	}
 	rv = rv.Elem()
 	c := codecFor(rv.Type())
@@ -68,10 +81,11 @@ func Unmarshal(data []byte, v any) error {
 	if c.form == formStruct && (len(data) == 0 || isNull(data)) {
 		data = []byte("{}")
 	}
-	s := jsonscan.New(data)
-	err := c.decodeWhole(&s, rv)
+	d := newDecoder(data)
+	defer d.release()
+	err := c.decodeWhole(&d, rv)
 	if err == nil {
-		err = s.End()
+		err = d.End()
 	}
 	if err != nil {
 		return fmt.Errorf("decode %s: %w", rv.Type(), err)
@@ -95,7 +109,7 @@ func unmarshalUnion[T any](data []byte) (T, error) {
 	return v, nil
 }
 
-// unmarshalJSON keeps encoding/json's convention that null changes nothing.
+// unmarshalJSON follows encoding/json's convention that null changes nothing.
 func unmarshalJSON(data []byte, v any) error {
 	if isNull(data) {
 		return nil
@@ -103,25 +117,29 @@ func unmarshalJSON(data []byte, v any) error {
 	return Unmarshal(data, v)
 }
 
-func isNull(data []byte) bool { return string(bytes.Trim(data, " \t\r\n")) == "null" }
+const space = " \t\r\n"
 
-// Decode decodes the JSON value at the start of data into n, as [Unmarshal]
-// does, and returns what follows it. It is for code that reads a stream of
-// updates: it takes one pass, and reuses n.SessionID while that stays the
-// same. It never touches an Update from an earlier call. After an error, n is
-// zero.
+func isNull(data []byte) bool { return string(bytes.Trim(data, space)) == "null" }
+
+// Decode is like [Unmarshal], for code that reads a stream of updates. It
+// decodes the JSON value at the start of data into n, and returns the bytes
+// after that value.
+//
+// Decode keeps n.SessionID if the id has not changed, which saves an
+// allocation. It never modifies an Update from an earlier call. After an error,
+// n is zero.
 func (n *SessionNotification) Decode(data []byte) (rest []byte, err error) {
-	s := jsonscan.New(data)
-	if hotNotification(&s, n) {
-		return s.Rest(), nil
+	d := newDecoder(data)
+	defer d.release()
+	start := d
+	if hotNotification(&d, n) {
+		return d.Rest(), nil
 	}
-	s = jsonscan.New(data)
-	var fresh SessionNotification
-	v := reflect.ValueOf(&fresh).Elem()
-	if err := codecFor(v.Type()).decodeWhole(&s, v); err != nil {
+	d, *n = start, SessionNotification{}
+	v := reflect.ValueOf(n).Elem()
+	if err := codecFor(v.Type()).decodeWhole(&d, v); err != nil {
 		*n = SessionNotification{}
 		return nil, fmt.Errorf("decode %s: %w", v.Type(), err)
 	}
-	*n = fresh
-	return s.Rest(), nil
+	return d.Rest(), nil
 }

@@ -59,6 +59,11 @@ func TestUnmarshalForgivesWhatTheProtocolForgives(t *testing.T) {
 		"a stdio server may say so": {
 			`[{"type":"stdio","name":"n","command":"c","args":null,"env":null}]`,
 			&[]acp.MCPServer{&acp.MCPServerStdio{Name: "n", Command: "c"}}},
+		"the last of a map's key counts": {
+			`{"type":"terminal","id":"i","name":"n","env":{"A":7,"B":"b","A":"a"}}`,
+			&acp.AuthMethod{Type: acp.AuthTerminal, ID: "i", Name: "n", Env: map[string]string{"A": "a", "B": "b"}}},
+		"a mode update may say modeId":      {`{"modeId":"plan"}`, &acp.CurrentModeUpdate{CurrentModeID: "plan"}},
+		"currentModeId comes before modeId": {`{"currentModeId":"ask","modeId":"plan"}`, &acp.CurrentModeUpdate{CurrentModeID: "ask"}},
 		"a malformed stop reason of a child is absent": {
 			`{"state":"idle","stopReason":7}`, &acp.StateUpdate{State: acp.StateIdle}},
 	} {
@@ -91,6 +96,8 @@ func TestUnmarshalNamesWhatItRefuses(t *testing.T) {
 		{&acp.PromptRequest{}, `{"sessionId":"s","prompt":[{"text":"a"}]}`, "prompt: item 0: type is missing"},
 		{&acp.RequestPermissionResponse{}, `{"outcome":{"outcome":"selected"}}`, "outcome: optionId is missing"},
 		{&acp.CreateElicitationRequest{}, `{"mode":"x","message":"m"}`, "sessionId or requestId is missing"},
+		{&acp.ElicitationSchema{}, `{"properties":{"a":{"type":"string"},"a":7}}`, `properties: "a": want an object`},
+		{&acp.CurrentModeUpdate{}, `{"modeId":7}`, "currentModeId is missing"},
 		{&acp.SessionNotification{}, `{"update":{}}`, "sessionId is missing"},
 		{acp.Plan{}, `{}`, "want a pointer"},
 		{nil, `{}`, "want a pointer"},
@@ -150,6 +157,28 @@ func TestAnUpdateThatCannotBeDecodedIsKept(t *testing.T) {
 	}
 	if u, err := acp.UnmarshalUpdate([]byte(`{"sessionUpdate":"future"`)); u != nil || err == nil {
 		t.Errorf("half an update gives %v, %v; want only an error", u, err)
+	}
+}
+
+func TestAChunksTextIsTakenInAnyShape(t *testing.T) {
+	for content, want := range map[string]acp.Update{
+		`"a\n"`:                    &acp.AgentMessageChunk{Content: text("a\n"), MessageID: "m"},
+		`{"text":"a"}`:             &acp.AgentThoughtChunk{Content: text("a"), MessageID: "m"},
+		`{"text":"a","type":null}`: &acp.UserMessageChunk{Content: text("a"), MessageID: "m"},
+		`[]`:                       &acp.AgentMessageChunk{Content: text(""), MessageID: "m"},
+		`["a",{"type":"text","text":"b"},{"text":"c"}]`: &acp.SessionMessageChunk{Content: text("abc"), MessageID: "m"},
+	} {
+		got, err := acp.UnmarshalUpdate(fmt.Appendf(nil, `{"sessionUpdate":%q,"content":%s,"messageId":"m"}`, want.UpdateKind(), content))
+		if diff := cmp.Diff(want, got); diff != "" || err != nil {
+			t.Errorf("%s: %v (-want +got):\n%s", content, err, diff)
+		}
+	}
+	// To take the text of these would drop the rest in silence.
+	for _, content := range []string{`7`, `null`, `{}`, `{"type":"image","text":"a"}`, `["a",{"type":"image","data":"","mimeType":""}]`, `[["a"]]`} {
+		got, _ := acp.UnmarshalUpdate([]byte(`{"sessionUpdate":"agent_message_chunk","content":` + content + `}`))
+		if u, ok := got.(*acp.UnknownUpdate); !ok || u.Err == nil {
+			t.Errorf("%s: got %+v, want an update that could not be decoded", content, got)
+		}
 	}
 }
 

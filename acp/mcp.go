@@ -6,7 +6,7 @@ import "encoding/json"
 // [*MCPServerStdio], [*MCPServerHTTP], [*MCPServerSSE] and [*UnknownMCPServer].
 type MCPServer interface{ isMCPServer() }
 
-// MCPServerStdio is a server that the agent starts. Every agent takes these.
+// MCPServerStdio is a server that the agent starts. Every agent supports it.
 type MCPServerStdio struct {
 	Name    string          `json:"name"`
 	Command string          `json:"command"`

@@ -5,7 +5,7 @@ import "encoding/json"
 // SessionModeID identifies a [SessionMode].
 type SessionModeID string
 
-// SessionModeState is the modes of a session and the one in force.
+// SessionModeState is the modes of a session and the current one.
 type SessionModeState struct {
 	CurrentModeID  SessionModeID   `json:"currentModeId"`
 	AvailableModes []SessionMode   `json:"availableModes" acp:"lenient"`
@@ -34,6 +34,6 @@ type SetSessionModeResponse struct {
 
 // CurrentModeUpdate reports that a session's mode has changed.
 type CurrentModeUpdate struct {
-	CurrentModeID SessionModeID   `json:"currentModeId"`
+	CurrentModeID SessionModeID   `json:"currentModeId" acp:"alias=modeId"`
 	Meta          json.RawMessage `json:"_meta,omitzero"`
 }

@@ -49,7 +49,7 @@ func (p Patch[T]) MarshalJSON() ([]byte, error) { return Marshal(&p) }
 // UnmarshalJSON reads null or a value.
 func (p *Patch[T]) UnmarshalJSON(data []byte) error { return Unmarshal(data, p) }
 
-// patcher opens a Patch of any type to the codec.
+// patcher gives the codec access to the fields of a Patch of any type.
 type patcher interface {
 	parts() (*patchState, reflect.Value)
 }

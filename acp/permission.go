@@ -26,7 +26,7 @@ const (
 	RejectAlways PermissionOptionKind = "reject_always"
 )
 
-// PermissionOption is one answer that the agent will take.
+// PermissionOption is one answer that the agent accepts.
 type PermissionOption struct {
 	OptionID PermissionOptionID   `json:"optionId"`
 	Name     string               `json:"name"`

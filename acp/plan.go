@@ -26,7 +26,7 @@ const (
 	PriorityLow    PlanEntryPriority = "low"
 )
 
-// PlanEntryStatus is how far a task has got.
+// PlanEntryStatus is the progress of a task.
 type PlanEntryStatus string
 
 // The known statuses of a task.

@@ -91,8 +91,8 @@ func (f filler) fillStruct(c *codec, v reflect.Value) {
 	if c.tag != nil {
 		v.Field(c.tag.index).SetString(variant)
 	}
-	if c.extra >= 0 && variant == "future" {
-		v.Field(c.extra).Set(reflect.ValueOf(map[string]json.RawMessage{"payload": []byte(`[1]`)}))
+	if c.extra != nil && variant == "future" {
+		v.Field(c.extra.index).Set(reflect.ValueOf(map[string]json.RawMessage{"payload": []byte(`[1]`)}))
 	}
 }
 

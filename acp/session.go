@@ -69,7 +69,7 @@ const (
 	SystemPromptOverride SystemPromptMode = "override"
 )
 
-// SystemPrompt is the client's standing instructions for a session.
+// SystemPrompt is the client's instructions for a whole session.
 type SystemPrompt struct {
 	Mode    SystemPromptMode `json:"mode"`
 	Content []ContentBlock   `json:"content"`
@@ -111,7 +111,7 @@ type CloseSessionResponse struct {
 	Meta json.RawMessage `json:"_meta,omitzero"`
 }
 
-// DeleteSessionRequest takes a session off the agent's list.
+// DeleteSessionRequest removes a session from the agent's list.
 type DeleteSessionRequest struct {
 	SessionID SessionID       `json:"sessionId"`
 	Meta      json.RawMessage `json:"_meta,omitzero"`

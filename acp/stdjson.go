@@ -267,13 +267,17 @@ func (v *SessionReference) UnmarshalJSON(data []byte) error { return unmarshalJS
 func (v SetSessionConfigOptionRequest) MarshalJSON() ([]byte, error) { return Marshal(&v) }
 
 // UnmarshalJSON calls [Unmarshal], except on null.
-func (v *SetSessionConfigOptionRequest) UnmarshalJSON(data []byte) error { return unmarshalJSON(data, v) }
+func (v *SetSessionConfigOptionRequest) UnmarshalJSON(data []byte) error {
+	return unmarshalJSON(data, v)
+}
 
 // MarshalJSON calls [Marshal].
 func (v SetSessionConfigOptionResponse) MarshalJSON() ([]byte, error) { return Marshal(&v) }
 
 // UnmarshalJSON calls [Unmarshal], except on null.
-func (v *SetSessionConfigOptionResponse) UnmarshalJSON(data []byte) error { return unmarshalJSON(data, v) }
+func (v *SetSessionConfigOptionResponse) UnmarshalJSON(data []byte) error {
+	return unmarshalJSON(data, v)
+}
 
 // MarshalJSON calls [Marshal].
 func (v StateUpdate) MarshalJSON() ([]byte, error) { return Marshal(&v) }

@@ -62,6 +62,6 @@ type SessionMessage struct {
 // SessionMessageChunk adds a block to a [SessionMessage].
 type SessionMessageChunk struct {
 	MessageID MessageID       `json:"messageId"`
-	Content   ContentBlock    `json:"content"`
+	Content   ContentBlock    `json:"content" acp:"anytext"`
 	Meta      json.RawMessage `json:"_meta,omitzero"`
 }

@@ -5,7 +5,7 @@ import "encoding/json"
 // ToolCallID identifies a [ToolCall] within its session.
 type ToolCallID string
 
-// ToolKind is what a tool does, by the agent's own account.
+// ToolKind is what a tool does, according to the agent.
 type ToolKind string
 
 // The known kinds of tool.
@@ -22,7 +22,7 @@ const (
 	ToolOther      ToolKind = "other"
 )
 
-// ToolCallStatus is how far a tool call has got.
+// ToolCallStatus is the progress of a tool call.
 type ToolCallStatus string
 
 // The known statuses of a tool call.
@@ -48,8 +48,9 @@ type ToolCall struct {
 	Meta       json.RawMessage    `json:"_meta,omitzero"`
 }
 
-// ToolCallUpdate changes a [ToolCall]. A zero field leaves that part as it
-// is; any other replaces it, so a list that is empty but not nil clears it.
+// ToolCallUpdate changes a [ToolCall]. A zero field leaves the call's field as
+// it is, and any other value replaces it. So an empty list that is not nil
+// clears the call's list.
 type ToolCallUpdate struct {
 	ToolCallID ToolCallID         `json:"toolCallId"`
 	Title      *string            `json:"title,omitzero"`
@@ -63,8 +64,8 @@ type ToolCallUpdate struct {
 	Meta       json.RawMessage    `json:"_meta,omitzero"`
 }
 
-// Apply merges u into c. It does not compare ids; a c with none takes that of
-// u, since agents do update calls that they never announced. Afterwards c
+// Apply merges u into c. It does not compare their ids. If c has no id it takes
+// u's, because agents do update calls that they never announced. Afterwards c
 // shares slices with u, but Apply never writes to a slice's items.
 func (c *ToolCall) Apply(u *ToolCallUpdate) {
 	if c.ToolCallID == "" {
@@ -125,13 +126,13 @@ type Diff struct {
 	Meta    json.RawMessage `json:"_meta,omitzero"`
 }
 
-// Terminal stands for the live output of a terminal.
+// Terminal refers to the live output of a terminal.
 type Terminal struct {
 	TerminalID TerminalID      `json:"terminalId"`
 	Meta       json.RawMessage `json:"_meta,omitzero"`
 }
 
-// SessionReference stands for another session, such as a subagent's.
+// SessionReference refers to another session, such as a subagent's.
 type SessionReference struct {
 	SessionID SessionID       `json:"sessionId"`
 	Meta      json.RawMessage `json:"_meta,omitzero"`

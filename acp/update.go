@@ -22,7 +22,9 @@ type Update interface {
 // one that it could not decode.
 type UnknownUpdate struct {
 	Kind UpdateKind
-	Raw  json.RawMessage // the whole update, which is what gets marshalled
+	// Raw is the whole update, and is what [Marshal] writes. If the update
+	// passed the memory limit of [Unmarshal], Raw holds only its kind.
+	Raw json.RawMessage
 	// Err says why the update could not be decoded. It is nil if the kind is
 	// merely unknown.
 	Err error
@@ -38,21 +40,21 @@ type MessageID string
 
 // UserMessageChunk is a piece of what the user said, as in a replay.
 type UserMessageChunk struct {
-	Content   ContentBlock    `json:"content"`
+	Content   ContentBlock    `json:"content" acp:"anytext"`
 	MessageID MessageID       `json:"messageId,omitzero"`
 	Meta      json.RawMessage `json:"_meta,omitzero"`
 }
 
 // AgentMessageChunk is a piece of the agent's reply.
 type AgentMessageChunk struct {
-	Content   ContentBlock    `json:"content"`
+	Content   ContentBlock    `json:"content" acp:"anytext"`
 	MessageID MessageID       `json:"messageId,omitzero"`
 	Meta      json.RawMessage `json:"_meta,omitzero"`
 }
 
 // AgentThoughtChunk is a piece of the agent's reasoning.
 type AgentThoughtChunk struct {
-	Content   ContentBlock    `json:"content"`
+	Content   ContentBlock    `json:"content" acp:"anytext"`
 	MessageID MessageID       `json:"messageId,omitzero"`
 	Meta      json.RawMessage `json:"_meta,omitzero"`
 }
@@ -77,7 +79,7 @@ type AvailableCommandInput struct {
 	Meta json.RawMessage `json:"_meta,omitzero"`
 }
 
-// SessionInfoUpdate changes what a [SessionInfo] says.
+// SessionInfoUpdate changes the fields of a session's [SessionInfo].
 type SessionInfoUpdate struct {
 	Title     Patch[string]   `json:"title,omitzero"`
 	UpdatedAt Patch[string]   `json:"updatedAt,omitzero"` // ISO 8601
@@ -109,7 +111,7 @@ const (
 	NoticeError   NoticeSeverity = "error"
 )
 
-// Notice is a word to the user that is no part of the conversation.
+// Notice is a message for the user that is not part of the conversation.
 type Notice struct {
 	Severity    NoticeSeverity  `json:"severity"`
 	Title       string          `json:"title"`

@@ -8,11 +8,21 @@ import (
 	"github.com/acpdrive/acpdrive/internal/jsonscan"
 )
 
-// The functions here that take a Scanner by value only look ahead.
+// A function here that takes a Scanner by value looks ahead, and does not move
+// its caller's position.
+
+// maxTag bounds a tag, which is decoded before the budget is charged for it.
+const maxTag = 64 << 10
+
+func shortTag(tag jsonscan.Text) []byte {
+	if tag.Len() > maxTag {
+		return []byte("?") // no variant has this tag
+	}
+	return tag.Bytes()
+}
 
 // firstTag returns the first member called key in the next object, if that is
-// a string. Peers nearly always put it in front, where it costs next to
-// nothing to find.
+// a string. Peers nearly always put the tag first, so this is cheap.
 func firstTag(s jsonscan.Scanner, key string) []byte {
 	if !s.Object() {
 		return nil
@@ -20,7 +30,7 @@ func firstTag(s jsonscan.Scanner, key string) []byte {
 	for k, ok := s.Key(); ok; k, ok = s.Key() {
 		if string(k) == key {
 			tag, _ := s.Text()
-			return tag.Bytes()
+			return shortTag(tag)
 		}
 		s.Skip()
 	}
@@ -28,54 +38,34 @@ func firstTag(s jsonscan.Scanner, key string) []byte {
 }
 
 // lastTag returns the last member called key in the next object. The tag is
-// empty if there is none, or it is null.
-func lastTag(s jsonscan.Scanner, key string) (tag string, err error) {
-	if !s.Object() {
-		return "", mismatch(&s, "an object")
+// empty if the member is missing or null.
+func lastTag(s jsonscan.Scanner, key string) (string, error) {
+	if s.Peek() != '{' {
+		return "", mismatch(s.Peek(), "an object")
 	}
-	for k, ok := s.Key(); ok; k, ok = s.Key() {
-		if string(k) != key {
-			s.Skip()
-			continue
-		}
-		text, ok := s.Text()
-		tag, err = text.String(), nil
-		if !ok && !s.Null() {
-			err = fmt.Errorf("%s: %w", key, mismatch(&s, "a string"))
-			s.Skip()
-		}
+	member, ok := s.Member(key)
+	if !ok || member.Null() {
+		return "", nil
 	}
-	return tag, err
+	tag, ok := member.Text()
+	if !ok {
+		return "", fmt.Errorf("%s: %w", key, mismatch(member.Peek(), "a string"))
+	}
+	if tag.Len() > maxTag {
+		return "", fmt.Errorf("%s is over %d bytes long", key, maxTag)
+	}
+	return tag.String(), nil
 }
 
-// resourceTag tells the variants of ResourceContents, which have no tag, by
-// the member that they do have.
-func resourceTag(s jsonscan.Scanner) (string, error) {
-	if !s.Object() {
-		return "", mismatch(&s, "an object")
-	}
-	var text, blob bool
-	for key, ok := s.Key(); ok; key, ok = s.Key() {
-		switch string(key) {
-		case "text":
-			text = s.Peek() != 'n'
-		case "blob":
-			blob = s.Peek() != 'n'
-		}
-		s.Skip()
-	}
-	switch {
-	case text:
-		return "text", nil
-	case blob:
-		return "blob", nil
-	}
-	return "", nil
-}
-
+// tagOf returns the tag of the next object.
 func (u *union) tagOf(s jsonscan.Scanner) (string, error) {
-	if u.key == "" {
-		return resourceTag(s)
+	if u.key == "" && s.Peek() == '{' { // ResourceContents
+		for _, name := range []string{"text", "blob"} {
+			if member, ok := s.Member(name); ok && !member.Null() {
+				return name, nil
+			}
+		}
+		return "", nil
 	}
 	tag, err := lastTag(s, u.key)
 	if err == nil && tag == "" && u.variants[""] == nil {
@@ -84,70 +74,110 @@ func (u *union) tagOf(s jsonscan.Scanner) (string, error) {
 	return tag, err
 }
 
-func (u *union) decode(s *jsonscan.Scanner, v reflect.Value) error {
-	start := *s
+func (u *union) decode(d *decoder, v reflect.Value) error {
+	start := *d
+	var (
+		guess reflect.Type
+		err   error
+	)
 	if u.key != "" {
-		// One pass does when the first tag is known and all is well.
-		if t := u.variants[string(firstTag(start, u.key))]; t != nil && decodeVariant(s, v, t, true) == nil {
-			return nil
+		// Guess that the first tag is the only one, which saves a pass.
+		if guess = u.variants[string(firstTag(d.Scanner, u.key))]; guess != nil {
+			if err = decodeVariant(d, v, guess, true); err == nil {
+				return nil
+			}
+			*d = start
 		}
-		*s = start
 	}
-	tag, err := u.tagOf(start)
-	if err == nil {
-		if t := u.variants[tag]; t != nil {
-			err = decodeVariant(s, v, t, false)
-		} else {
-			v.Set(reflect.ValueOf(u.unknown(tag, copyRaw(s))))
-		}
+	tag, tagErr := u.tagOf(d.Scanner)
+	switch t := u.variants[tag]; {
+	case tagErr != nil:
+		err = tagErr
+	case t == nil:
+		err = u.setUnknown(d, v, tag)
+	case t != guess || !tooLarge(err):
+		err = decodeVariant(d, v, t, false)
 	}
 	if err == nil || u != updateUnion {
 		return err
 	}
-	*s = start
-	v.Set(reflect.ValueOf(&UnknownUpdate{Kind: UpdateKind(tag), Raw: copyRaw(s), Err: err}))
+	*d = start
+	v.Set(reflect.ValueOf(undecodedUpdate(d, tag, err)))
 	return nil
 }
 
-func decodeVariant(s *jsonscan.Scanner, v reflect.Value, t reflect.Type, guessed bool) error {
+// undecodedUpdate consumes an update that failed with err.
+func undecodedUpdate(d *decoder, kind string, err error) *UnknownUpdate {
+	if start := *d; !tooLarge(err) {
+		raw, rawErr := d.raw()
+		if rawErr == nil {
+			return &UnknownUpdate{Kind: UpdateKind(kind), Raw: raw, Err: err}
+		}
+		*d, err = start, rawErr
+	}
+	d.Skip()
+	raw := append(jsonscan.AppendString([]byte(`{"sessionUpdate":`), kind), '}')
+	return &UnknownUpdate{Kind: UpdateKind(kind), Raw: raw, Err: err}
+}
+
+func decodeVariant(d *decoder, v reflect.Value, t reflect.Type, guessed bool) error {
+	if err := d.spend(int(t.Size())); err != nil {
+		return err
+	}
 	p := reflect.New(t)
-	err := codecFor(t).decodeStruct(s, p.Elem(), guessed)
+	err := codecFor(t).decodeStruct(d, p.Elem(), guessed)
 	if err == nil {
 		v.Set(p)
 	}
 	return err
 }
 
+// setUnknown stores the next value in v as the union's Unknown variant. The
+// type of v is the union's interface, or that variant itself.
+func (u *union) setUnknown(d *decoder, v reflect.Value, tag string) error {
+	raw, err := d.raw()
+	if err != nil {
+		return err
+	}
+	p := reflect.ValueOf(u.unknown(tag, raw))
+	if v.Kind() == reflect.Interface {
+		v.Set(p)
+	} else {
+		v.Set(p.Elem())
+	}
+	return d.spend(len(tag) + int(p.Type().Elem().Size()))
+}
+
 // decodeUnknown fills an Unknown variant that the caller asked for by type.
-func (u *union) decodeUnknown(s *jsonscan.Scanner, v reflect.Value) error {
+func (u *union) decodeUnknown(d *decoder, v reflect.Value) error {
 	if u == updateUnion {
-		ahead := *s
-		if unknown, ok := readUpdate(&ahead).(*UnknownUpdate); ok {
+		var update Update
+		ahead := *d
+		hotUpdate(&ahead, &update)
+		if unknown, ok := update.(*UnknownUpdate); ok {
 			v.Set(reflect.ValueOf(unknown).Elem())
-			*s = ahead
+			*d = ahead
 			return nil
 		}
 	}
-	tag, err := u.tagOf(*s)
-	if err == nil {
-		v.Set(reflect.ValueOf(u.unknown(tag, copyRaw(s))).Elem())
+	tag, err := u.tagOf(d.Scanner)
+	if err != nil {
+		return err
 	}
-	return err
+	return u.setUnknown(d, v, tag)
 }
 
-// decodeChoices tells groups from plain choices by the first item.
-func decodeChoices(s *jsonscan.Scanner, v reflect.Value) error {
+// decodeChoices reads a list of groups if the first item has options of its
+// own, and otherwise a plain list.
+func decodeChoices(d *decoder, v reflect.Value) error {
 	choices := v.Addr().Interface().(*SessionConfigSelectOptions)
 	list := reflect.ValueOf(&choices.Ungrouped).Elem()
-	if ahead := *s; ahead.Array() && ahead.Item() && ahead.Object() {
-		for key, ok := ahead.Key(); ok; key, ok = ahead.Key() {
-			if string(key) == "options" {
-				list = reflect.ValueOf(&choices.Groups).Elem()
-			}
-			ahead.Skip()
+	if ahead := d.Scanner; ahead.Array() && ahead.Item() {
+		if _, ok := ahead.Member("options"); ok {
+			list = reflect.ValueOf(&choices.Groups).Elem()
 		}
 	}
-	err := codecFor(list.Type()).decode(s, list, rules{})
+	err := codecFor(list.Type()).decode(d, list, rules{})
 	if list.Len() == 0 {
 		list.SetZero()
 	}

@@ -12,6 +12,13 @@ const MaxDepth = 1000
 // ErrTooDeep reports nesting beyond [MaxDepth].
 var ErrTooDeep = errors.New("JSON is nested more than 1000 levels deep")
 
+// MaxGrowth is how much more memory a decoded value may take than its JSON.
+// A Scanner enforces it for keys. The code that builds the value does the rest.
+const MaxGrowth = 16 << 20
+
+// ErrTooLarge reports a value that would pass [MaxGrowth].
+var ErrTooLarge = errors.New("too large: decoded, it would take over 16 MiB more than its JSON")
+
 // A Scanner is a cursor in JSON text. To walk an object:
 //
 //	s := jsonscan.New(data)
@@ -22,9 +29,9 @@ var ErrTooDeep = errors.New("JSON is nested more than 1000 levels deep")
 //	}
 //	err := s.Err()
 //
-// The first syntax error sticks, and ends every such loop. A method that asks
-// for a type that the next value does not have reports false and consumes
-// nothing. A copy of a Scanner is a bookmark: assign it back to rewind.
+// The first syntax error is recorded, and ends every such loop. If the next
+// value is not of the type that a method reads, the method reports false and
+// consumes nothing. To rewind, copy the Scanner and assign the copy back.
 // Returned bytes alias the input.
 type Scanner struct {
 	data  []byte
@@ -150,6 +157,10 @@ func (s *Scanner) Key() ([]byte, bool) {
 		}
 	}
 	key, ok := s.spacedKey()
+	if key.MaxLen() > key.Len()+MaxGrowth {
+		s.err, s.pos = ErrTooLarge, len(s.data)
+		return nil, false
+	}
 	return key.Bytes(), ok
 }
 
@@ -165,6 +176,23 @@ func (s *Scanner) spacedKey() (Text, bool) {
 	}
 	s.pos++
 	return key, true
+}
+
+// Member returns a Scanner at the value of the last member called key in the
+// next object. It reports false if there is no such object or member. It does
+// not move s.
+func (s *Scanner) Member(key string) (value Scanner, found bool) {
+	ahead := *s
+	if !ahead.Object() {
+		return value, false
+	}
+	for k, ok := ahead.Key(); ok; k, ok = ahead.Key() {
+		if string(k) == key {
+			value, found = ahead, true
+		}
+		ahead.Skip()
+	}
+	return value, found
 }
 
 // Null consumes the next value if it is null.

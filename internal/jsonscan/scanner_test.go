@@ -168,3 +168,22 @@ func TestWalkingAnObjectDoesNotAllocate(t *testing.T) {
 		t.Errorf("%v allocations, want none", allocs)
 	}
 }
+
+func TestEscapesDecodeAtEveryOffsetOfALongString(t *testing.T) {
+	for n := range 280 {
+		agreeWithEncodingJSON(t, `"`+strings.Repeat("x", n)+`\ud83d\ude00\n\\é\u00e9\ud83d and more\t"`)
+	}
+}
+
+func TestEdgesAreOnlyRealEscapes(t *testing.T) {
+	for doc, want := range map[string][2]rune{
+		`"\ude80a\ud83d"`: {0xde80, 0xd83d}, `"\uD83D"`: {0xd83d, 0xd83d}, `""`: {-1, -1},
+		`"\\ud83d"`: {-1, -1}, `"\\\ud83d"`: {-1, 0xd83d}, `"a\ud83db"`: {-1, -1},
+	} {
+		s := New([]byte(doc))
+		text, _ := s.Text()
+		if first, last := text.Edges(); [2]rune{first, last} != want {
+			t.Errorf("%s: got %x and %x, want %x", doc, first, last, want)
+		}
+	}
+}

@@ -123,11 +123,21 @@ func hexEscape(b []byte) rune {
 	return r
 }
 
-// Len returns the length of t as it is written, which bounds its decoded
-// length unless it holds invalid UTF-8.
+// Len returns the length of t as it is written.
 func (t Text) Len() int { return len(t.raw) }
 
+// MaxLen returns an upper bound on the length of t once decoded.
+func (t Text) MaxLen() int {
+	if t.wide {
+		return ValidLen(t.raw)
+	}
+	return len(t.raw)
+}
+
 func (t Text) verbatim() bool { return !t.escaped && (!t.wide || utf8.Valid(t.raw)) }
+
+// Is reports whether t decodes to s. It does not decode a much longer t.
+func (t Text) Is(s string) bool { return len(t.raw) <= 6*len(s) && string(t.Bytes()) == s }
 
 // Bytes decodes t. The result aliases the input when there is nothing to
 // change.
@@ -144,7 +154,7 @@ func (t Text) String() string {
 		return string(t.raw)
 	}
 	var b strings.Builder
-	b.Grow(len(t.raw))
+	b.Grow(t.MaxLen())
 	t.AppendTo(&b)
 	return b.String()
 }
@@ -155,34 +165,83 @@ func (t Text) AppendTo(b *strings.Builder) {
 	if t.wide {
 		raw = ValidUTF8(raw)
 	}
-	for t.escaped {
-		i := bytes.IndexByte(raw, '\\')
-		if i < 0 {
-			break
+	// Source code has an escape every few words, and a call to b.Write for each
+	// would cost more than the copying. So words are gathered in buf first.
+	var buf [256 + 16]byte
+	n, i := 0, 0
+	for t.escaped && i < len(raw) {
+		if n >= 256 {
+			b.Write(buf[:n])
+			n = 0
 		}
-		b.Write(raw[:i])
+		if len(raw)-i >= 8 {
+			w := binary.LittleEndian.Uint64(raw[i : i+8])
+			binary.LittleEndian.PutUint64(buf[n:n+8], w)
+			backslashes := ((w ^ ones*'\\') - ones) &^ w & highs
+			if backslashes == 0 {
+				n, i = n+8, i+8
+				continue
+			}
+			plain := bits.TrailingZeros64(backslashes) / 8
+			n, i = n+plain, i+plain
+		} else if raw[i] != '\\' {
+			buf[n] = raw[i]
+			n, i = n+1, i+1
+			continue
+		}
 		if c := unescaped[raw[i+1]]; c != 0 {
-			b.WriteByte(c)
-			raw = raw[i+2:]
+			buf[n] = c
+			n, i = n+1, i+2
 			continue
 		}
 		r := hexEscape(raw[i:])
-		raw = raw[i+6:]
-		if utf16.IsSurrogate(r) {
-			if r = utf16.DecodeRune(r, hexEscape(raw)); r != utf8.RuneError {
-				raw = raw[6:]
+		if i += 6; utf16.IsSurrogate(r) {
+			if r = utf16.DecodeRune(r, hexEscape(raw[i:])); r != utf8.RuneError {
+				i += 6
 			}
 		}
-		b.WriteRune(r)
+		n += utf8.EncodeRune(buf[n:], r)
 	}
-	b.Write(raw)
+	b.Write(buf[:n])
+	b.Write(raw[i:])
+}
+
+// Edges returns the UTF-16 code units that t begins and ends with, where those
+// are written as \uXXXX. The others are -1.
+func (t Text) Edges() (first, last rune) {
+	last = -1
+	if i := len(t.raw) - 6; i >= 0 {
+		// After an odd number of backslashes, this one is itself escaped.
+		if before := t.raw[:i]; (len(before)-len(bytes.TrimRight(before, `\`)))%2 == 0 {
+			last = hexEscape(t.raw[i:])
+		}
+	}
+	return hexEscape(t.raw), last
 }
 
 // ValidUTF8 returns b itself if it is valid UTF-8, and otherwise a copy with
 // U+FFFD for each invalid byte.
 func ValidUTF8(b []byte) []byte {
-	if utf8.Valid(b) {
+	size := ValidLen(b)
+	if size == len(b) {
 		return b
 	}
-	return bytes.Map(func(r rune) rune { return r }, b)
+	valid := make([]byte, 0, size)
+	for len(b) > 0 {
+		r, size := utf8.DecodeRune(b)
+		valid, b = utf8.AppendRune(valid, r), b[size:]
+	}
+	return valid
+}
+
+// ValidLen returns the length of ValidUTF8(b).
+func ValidLen(b []byte) (n int) {
+	if utf8.Valid(b) {
+		return len(b)
+	}
+	for len(b) > 0 {
+		r, size := utf8.DecodeRune(b)
+		n, b = n+utf8.RuneLen(r), b[size:]
+	}
+	return n
 }
