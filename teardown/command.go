@@ -49,6 +49,10 @@ type Command struct {
 	// after the leader exits. The caller must then call Stop to end it. A keeper
 	// still ends it when the host dies.
 	Linger bool
+
+	// Confine limits whom the tree can signal and where it can write or read.
+	// The zero value limits nothing.
+	Confine Confinement
 }
 
 func (c Command) prepare(m proc.Marker) (proc.Spec, error) {

@@ -53,12 +53,13 @@ func (s *system) startKept(l proc.Spec, m proc.Marker, hangup func(), opts Optio
 	if err := k.spawn(path, l); err != nil {
 		return nil, fmt.Errorf("keeper %q: %w", path, err)
 	}
-	leader, early, err := k.handOver(l)
+	job := k.jobFor(l)
+	leader, early, err := k.handOver(job)
 	if err != nil {
 		k.kill()
 		k.reapKeeper()
-		if _, refused := errors.AsType[*keeperError](err); refused {
-			return nil, err
+		if e, refused := errors.AsType[*keeperError](err); refused {
+			return nil, e.refusalOf(job, path)
 		}
 		// It may have got as far as starting the leader, which only a sweep finds.
 		close(k.hurried)
@@ -71,7 +72,7 @@ func (s *system) startKept(l proc.Spec, m proc.Marker, hangup func(), opts Optio
 		return nil, errors.Join(fmt.Errorf("keeper %q did not answer; its main must call teardown.KeeperMain first: %w", path, err), report.err())
 	}
 
-	p := newProcess(leader.PID)
+	p := newProcess(leader.PID, newTempFolder(l, m, opts))
 	p.begin = sync.OnceFunc(func() {
 		k.order(orderStop, exitGrace, max(opts.TermGrace, 0), opts.KillWait)
 	})
@@ -136,18 +137,53 @@ func socketPair() (ours, theirs *os.File, err error) {
 	return os.NewFile(uintptr(fds[0]), "keeper"), os.NewFile(uintptr(fds[1]), "host"), nil
 }
 
-// handOver has the keeper start l. A leader that exits at once may be swept
-// before we hear of its start; early holds those events.
-func (k *keeperClient) handOver(l proc.Spec) (leader proc.Identity, early []keeperEvent, err error) {
-	_ = k.socket.SetDeadline(time.Now().Add(k.sys.Timeout))
-	defer func() { _ = k.socket.SetDeadline(time.Time{}) }()
-	err = json.NewEncoder(k.socket).Encode(keeperJob{
-		Version: keeperVersion,
+func (k *keeperClient) jobFor(l proc.Spec) keeperJob {
+	job := keeperJob{
+		Version: keeperVersionPlain,
 		Path:    []byte(l.Path), Dir: []byte(l.Dir), StateDir: []byte(k.opts.StateDir),
 		Argv: convertAll[[]byte](l.Argv), Env: convertAll[[]byte](l.Env), Attr: l.Attr,
 		Marker: k.marker, Hangup: k.hangup != nil, Linger: l.Linger, KeepSurvivors: k.opts.KeepSurvivors,
 		ExitGrace: k.opts.ExitGrace, TermGrace: k.opts.TermGrace, KillWait: k.opts.KillWait,
-	})
+		Rules: l.Rules, TempDir: []byte(l.TempDir),
+	}
+	if l.Rules != nil {
+		job.Needs = append(job.Needs, featureConfine)
+	}
+	if job.Needs != nil {
+		job.Version = keeperVersion
+	}
+	return job
+}
+
+// askKeeper runs the keeper that opts names, which starts nothing. It returns nil
+// if the keeper has the feature, and a *keeperLacksError if it has not.
+func (s *system) askKeeper(opts Options, feature keeperFeature) error {
+	path, err := keeperPath(opts.KeeperPath)
+	if err != nil {
+		return err
+	}
+	k := &keeperClient{sys: s, opts: opts}
+	job := keeperJob{Version: keeperVersion, Attr: new(syscall.SysProcAttr), Needs: []keeperFeature{feature}, Dry: true}
+	if err := k.spawn(path, proc.Spec{Files: make([]*os.File, 3), Attr: job.Attr}); err != nil {
+		return fmt.Errorf("keeper %q: %w", path, err)
+	}
+	_, _, err = k.handOver(job)
+	k.kill()
+	k.reapKeeper()
+	if e, refused := errors.AsType[*keeperError](err); refused {
+		return e.refusalOf(job, path)
+	} else if err != nil {
+		return fmt.Errorf("keeper %q did not answer: %w", path, err)
+	}
+	return nil
+}
+
+// handOver sends the keeper its job. A leader that exits at once may be swept
+// before we hear of its start; early holds those events.
+func (k *keeperClient) handOver(job keeperJob) (leader proc.Identity, early []keeperEvent, err error) {
+	_ = k.socket.SetDeadline(time.Now().Add(k.sys.Timeout))
+	defer func() { _ = k.socket.SetDeadline(time.Time{}) }()
+	err = json.NewEncoder(k.socket).Encode(job)
 	for err == nil {
 		var e keeperEvent
 		switch err = k.events.Decode(&e); {
@@ -239,7 +275,7 @@ func (k *keeperClient) follow(p *Process, leader proc.Identity, early []keeperEv
 		k.opts.warnRemaining(Report{Remaining: []Survivor{lost}})
 		r.EndedBy, r.Evidence, r.Remaining = "", EvidenceNone, append(r.Remaining, lost)
 	}
-	if t.clean(r) {
+	if p.temp.remove() && t.clean(r) {
 		receipt.Remove(k.opts.StateDir, k.marker)
 	}
 	r.GroupSignals = groupSignals

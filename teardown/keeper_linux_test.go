@@ -274,6 +274,6 @@ func TestSetuidProgramIsNoKeeper(t *testing.T) {
 }
 
 func TestKeeperRefusesAnotherVersion(t *testing.T) {
-	_, _, err := keeperJob{Version: keeperVersion + 1, Attr: new(syscall.SysProcAttr)}.start(nil)
+	err := keeperJob{Version: keeperVersion + 1, Attr: new(syscall.SysProcAttr)}.check()
 	contains(t, fmt.Sprint(err), "version "+strconv.Itoa(keeperVersion+1))
 }

@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 )
+
+// keeperFeatures are those that this release's keeper has.
+var keeperFeatures = []keeperFeature{featureConfine}
 
 // canKeep says that this binary, run again as a keeper, will be one.
 var canKeep atomic.Bool
@@ -43,6 +47,14 @@ func keep() {
 	var job keeperJob
 	if err := orders.Decode(&job); err != nil {
 		send(keeperEvent{Failed: newKeeperError(fmt.Errorf("keeper: read the command: %w", err))})
+		return
+	}
+	if err := job.check(); err != nil {
+		send(keeperEvent{Failed: newKeeperError(err)})
+		return
+	}
+	if job.Dry {
+		send(keeperEvent{Started: &proc.Identity{}})
 		return
 	}
 	signals := make(chan os.Signal, 1)
@@ -82,10 +94,20 @@ func keep() {
 	send(keeperEvent{Report: &p.report})
 }
 
-func (job keeperJob) start(send func(keeperEvent)) (*Process, proc.Identity, error) {
-	if job.Version != keeperVersion || job.Attr == nil {
-		return nil, proc.Identity{}, fmt.Errorf("the keeper speaks version %d and the host version %d: build both from one release", keeperVersion, job.Version)
+// check refuses a job that this keeper would not carry out as it is meant.
+func (job keeperJob) check() error {
+	if job.Version < keeperVersionPlain || job.Version > keeperVersion || job.Attr == nil {
+		return fmt.Errorf("the keeper speaks version %d and the host version %d: build both from one release", keeperVersion, job.Version)
 	}
+	for _, feature := range job.Needs {
+		if !slices.Contains(keeperFeatures, feature) {
+			return &keeperLacksError{keeperName, feature}
+		}
+	}
+	return nil
+}
+
+func (job keeperJob) start(send func(keeperEvent)) (*Process, proc.Identity, error) {
 	if gainedPrivileges() {
 		return nil, proc.Identity{}, fmt.Errorf("a set-user-ID or otherwise privileged program cannot be a keeper, which runs whatever it is sent: %w", syscall.EPERM)
 	}
@@ -96,6 +118,7 @@ func (job keeperJob) start(send func(keeperEvent)) (*Process, proc.Identity, err
 	l := proc.Spec{
 		Path: string(job.Path), Dir: string(job.Dir), Attr: job.Attr, Linger: job.Linger,
 		Argv: convertAll[string](job.Argv), Env: convertAll[string](job.Env),
+		Rules: job.Rules, TempDir: string(job.TempDir),
 	}
 	for fd := uintptr(keeperStdinFD); fd <= keeperStderrFD; fd++ {
 		f := os.NewFile(fd, "stdio")

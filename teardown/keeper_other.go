@@ -11,3 +11,5 @@ func (s *system) startKept(l proc.Spec, m proc.Marker, hangup func(), opts Optio
 	p, _, err := s.startChild(l, m, hangup, opts, nil)
 	return p, err
 }
+
+func (s *system) askKeeper(Options, keeperFeature) error { return nil }

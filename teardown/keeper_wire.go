@@ -7,13 +7,20 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/acpdrive/acpdrive/teardown/internal/landlock"
 	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 )
 
 // Host and keeper speak JSON over a socket. A named keeper may be of another
-// release than its host: fields may be added, and any other change takes a new
-// keeperVersion.
-const keeperVersion = 1
+// release than its host. A field that is safe to ignore may simply be added. Any
+// other addition takes a [keeperFeature].
+//
+// A job has the lowest version that can express it, so that the first release's
+// keeper serves all that it can, and refuses the rest.
+const (
+	keeperVersionPlain = 1
+	keeperVersion      = 2 // adds Needs
+)
 
 const (
 	keeperName = "acpdrive-keeper" // its argv[0]
@@ -39,6 +46,14 @@ type keeperJob struct {
 	Marker                         proc.Marker
 	Hangup, Linger, KeepSurvivors  bool
 	ExitGrace, TermGrace, KillWait time.Duration
+
+	Needs []keeperFeature `json:",omitempty"`
+	// Dry has the keeper answer whether it meets Needs, and start nothing.
+	Dry bool `json:",omitempty"`
+
+	// These need featureConfine.
+	Rules   *landlock.Ruleset `json:",omitempty"`
+	TempDir []byte            `json:",omitempty"`
 }
 
 // keeperOrder is each later message. The end of the stream counts as orderStop.
@@ -63,11 +78,30 @@ type keeperEvent struct {
 type keeperError struct {
 	Text  string
 	Errno syscall.Errno
+	// Version is the keeper's own. The first release's sends none.
+	Version int `json:",omitempty"`
+	// Lacks is a feature in the job's Needs that the keeper does not have.
+	Lacks keeperFeature `json:",omitempty"`
 }
 
 func newKeeperError(err error) *keeperError {
-	errno, _ := errors.AsType[syscall.Errno](err)
-	return &keeperError{Text: err.Error(), Errno: errno}
+	e := &keeperError{Text: err.Error(), Version: keeperVersion}
+	e.Errno, _ = errors.AsType[syscall.Errno](err)
+	if lacks, ok := errors.AsType[*keeperLacksError](err); ok {
+		e.Lacks = lacks.feature
+	}
+	return e
+}
+
+// refusalOf returns e as the answer to job, from the keeper at path.
+func (e *keeperError) refusalOf(job keeperJob, path string) error {
+	switch {
+	case e.Lacks != "":
+		return &keeperLacksError{path, e.Lacks}
+	case e.Version == 0 && len(job.Needs) > 0:
+		return &keeperLacksError{path, job.Needs[0]}
+	}
+	return e
 }
 
 func (e *keeperError) Error() string { return e.Text }

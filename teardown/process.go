@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/acpdrive/acpdrive/teardown/internal/confine"
+	"github.com/acpdrive/acpdrive/teardown/internal/landlock"
 	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
 	"github.com/acpdrive/acpdrive/teardown/internal/scan"
@@ -23,13 +25,17 @@ type Process struct {
 	status ExitStatus // set before exited closes
 	done   chan struct{}
 	report Report // set before done closes
+
+	temp        tempFolder  // not written once done is closed
+	confinement Confinement // as Process.Confinement returns it
+	confined    *Confined   // nil if there is no rule
 }
 
 // Start starts cmd as the leader of a new session. A nil opts means the
 // defaults. After an error nothing is left running.
 //
 // The error names the cause, and matches it with errors.Is: exec.ErrNotFound,
-// fs.ErrNotExist, fs.ErrPermission or a syscall.Errno.
+// fs.ErrNotExist, fs.ErrPermission, [ErrCannotConfine] or a syscall.Errno.
 //
 // Nothing else in the host may wait for the process.
 func Start(cmd Command, opts *Options) (*Process, error) {
@@ -53,30 +59,37 @@ func (s *system) start(cmd Command, opts Options) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	if opts.Keeper || opts.KeeperPath != "" {
-		return s.startKept(l, m, cmd.Hangup, opts)
-	}
-	p, _, err := s.startChild(l, m, cmd.Hangup, opts, nil)
-	return p, err
+	return s.startConfined(cmd.Confine, l, m, opts, func(l proc.Spec) (*Process, error) {
+		if opts.Keeper || opts.KeeperPath != "" {
+			return s.startKept(l, m, cmd.Hangup, opts)
+		}
+		p, _, err := s.startChild(l, m, cmd.Hangup, opts, nil)
+		return p, err
+	})
 }
 
 // startChild starts the leader as our own child. contain, if not nil, makes
 // the tree's container.
 func (s *system) startChild(l proc.Spec, m proc.Marker, hangup func(), opts Options, contain func(*proc.Guard) proc.Container) (*Process, proc.Identity, error) {
-	rec, err := receipt.Create(opts.StateDir, m, l.Path, opts.KeepSurvivors)
+	l.KeepSurvivors = opts.KeepSurvivors
+	rec, err := receipt.Create(opts.StateDir, m, l)
 	if err != nil {
 		return nil, proc.Identity{}, err
 	}
-	l.KeepSurvivors = opts.KeepSurvivors
+	if err := confine.MakeTemp(l.TempDir, l.Attr); err != nil { // after the receipt that names it
+		rec.Close(true)
+		return nil, proc.Identity{}, err
+	}
+	temp := newTempFolder(l, m, opts)
 	g, err := s.Spawn(l)
 	if err != nil {
-		rec.Close(true)
+		rec.Close(temp.remove())
 		return nil, proc.Identity{}, err
 	}
 	s.AddLeader(g)
 	recordErr := rec.Record(g.ID)
 
-	p := newProcess(g.ID.PID)
+	p := newProcess(g.ID.PID, temp)
 	t := &tree{sys: s, opts: opts, marker: m, since: g.ID.Start, leader: g, exited: p.exited, hangup: hangup}
 	if t.container, t.proof = g.Container(), EvidenceJob; contain != nil {
 		t.container, t.proof = contain(g), EvidenceKeeper
@@ -100,14 +113,14 @@ func (s *system) startChild(l proc.Spec, m proc.Marker, hangup func(), opts Opti
 	return p, g.ID, nil
 }
 
-func newProcess(pid int) *Process {
-	return &Process{pid: pid, exited: make(chan struct{}), done: make(chan struct{})}
+func newProcess(pid int, temp tempFolder) *Process {
+	return &Process{pid: pid, temp: temp, exited: make(chan struct{}), done: make(chan struct{})}
 }
 
 // tearDown runs the ladder over a tree whose leader is our child.
 func (p *Process) tearDown(t *tree, rec *receipt.File, hurried <-chan struct{}) {
 	report := t.end(hurried)
-	rec.Close(t.clean(report))
+	rec.Close(p.temp.remove() && t.clean(report))
 	ended := report.EndedBy != ""
 	if !ended {
 		p.finish(report) // the leader is still reaped, whenever it does exit
@@ -126,6 +139,7 @@ func (p *Process) setExited(status ExitStatus) {
 }
 
 func (p *Process) finish(report Report) {
+	p.temp.remove() // in case a keeper has died, or could not
 	report.PID, report.Exit = p.pid, p.ExitStatus()
 	p.report = report
 	close(p.done)
@@ -192,6 +206,7 @@ func StopAll(ctx context.Context, ps ...*Process) ([]Report, error) {
 		<-p.done
 		r := p.report
 		r.Swept, r.Remaining = slices.Clone(r.Swept), slices.Clone(r.Remaining)
+		r.Confined = p.Confined()
 		reports[i], errs[i] = r, r.err()
 	}
 	return reports, errors.Join(errs...)
@@ -210,9 +225,12 @@ func isClosed(c <-chan struct{}) bool {
 // for each kernel into which they inject faults.
 type system struct {
 	*scan.Scanner
-	ladders atomic.Int64 // how many are running
+	landlockABI func() (int, error)
+	ladders     atomic.Int64 // how many are running
 }
 
 var native = newSystem(proc.Native())
 
-func newSystem(k proc.Kernel) *system { return &system{Scanner: scan.New(k)} }
+func newSystem(k proc.Kernel) *system {
+	return &system{Scanner: scan.New(k), landlockABI: landlock.ABI}
+}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/acpdrive/acpdrive/teardown/internal/confine"
 	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
 )
@@ -180,6 +181,10 @@ func (j *judge) end(d *judgedReceipt, opts Options, hurried <-chan struct{}) err
 }
 
 func (d *judgedReceipt) removeReceipt() {
+	if err := confine.RemoveTemp(d.data.TempDir, d.data.Marker); err != nil {
+		d.Verdict, d.Diagnostic = VerdictFailure, fmt.Sprintf("nothing is left running, but %v", err)
+		return
+	}
 	if err := os.Remove(d.Receipt); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		d.Verdict, d.Diagnostic = VerdictFailure, fmt.Sprintf("nothing is left running, but the receipt cannot be removed: %v", proc.Cause(err))
 		return

@@ -712,7 +712,7 @@ func BenchmarkReceipt(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		r, err := receipt.Create(opts.StateDir, m, "agent", false)
+		r, err := receipt.Create(opts.StateDir, m, proc.Spec{Path: "agent"})
 		if err := errors.Join(err, r.Record(proc.Identity{PID: 2})); err != nil {
 			b.Fatal(err)
 		}

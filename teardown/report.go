@@ -27,6 +27,8 @@ type Report struct {
 	Remaining []Survivor `json:"remaining,omitempty"`
 	// Evidence says how it is known that nothing else is left.
 	Evidence Evidence `json:"evidence"`
+	// Confined is the confinement that was in force, or nil if none was asked for.
+	Confined *Confined `json:"confined,omitempty"`
 }
 
 func (r Report) err() error {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/acpdrive/acpdrive/teardown/internal/landlock"
 )
 
 // forkExec starts l as the leader of a new session. It avoids os.Process, whose
@@ -38,6 +40,16 @@ func forkExec(l Spec) (pid int, err error) {
 		attr.Files = append(attr.Files, fd)
 	}
 	defer runtime.KeepAlive(l.Files)
+	if l.Rules == nil {
+		return forkWhenFree(l, attr)
+	}
+	if err := l.Rules.Run(l.Files, func() { pid, err = forkWhenFree(l, attr) }); err != nil {
+		return 0, fmt.Errorf("confine: %w", Explain(err))
+	}
+	return pid, err
+}
+
+func forkWhenFree(l Spec, attr *syscall.ProcAttr) (pid int, err error) {
 	// A program that was just written stays busy for as long as a child that
 	// another goroutine forked holds the writer's descriptor.
 	for pause := time.Millisecond; ; pause *= 2 {
@@ -58,6 +70,8 @@ func explainExec(l Spec, err error) error {
 		return fmt.Errorf("not executable on this machine, or a script with no #! line: %w", err)
 	case errors.Is(err, syscall.EACCES) && l.Dir != "" && unix.Access(l.Dir, unix.X_OK) != nil:
 		return fmt.Errorf("working directory %q: %w", l.Dir, err)
+	case errors.Is(err, syscall.EACCES) && l.Rules != nil && l.Rules.Denied&landlock.ReadFile != 0:
+		return fmt.Errorf("it or its interpreter is outside the readable folders, or not executable: %w", err)
 	case errors.Is(err, syscall.EACCES):
 		return fmt.Errorf("not executable: %w", err)
 	}

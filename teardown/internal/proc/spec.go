@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"github.com/acpdrive/acpdrive/teardown/internal/landlock"
 )
 
 // Spec is a teardown.Command made ready for the kernel.
@@ -19,6 +21,9 @@ type Spec struct {
 	Attr   *syscall.SysProcAttr // never nil
 
 	KeepSurvivors bool // as in teardown.Options
+
+	Rules   *landlock.Ruleset // nil for none
+	TempDir string            // for the leader's parent to make and remove, unless empty
 }
 
 // Cause strips the wrappers that repeat a name which our own message gives.

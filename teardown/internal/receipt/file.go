@@ -25,7 +25,7 @@ type File struct {
 
 // Create runs before the spawn, so that no marked process is ever without
 // a receipt. It returns nil if there is no state folder.
-func Create(stateDir string, m proc.Marker, program string, keepSurvivors bool) (*File, error) {
+func Create(stateDir string, m proc.Marker, l proc.Spec) (*File, error) {
 	if stateDir == "" {
 		return nil, nil
 	}
@@ -41,11 +41,12 @@ func Create(stateDir string, m proc.Marker, program string, keepSurvivors bool) 
 	r := &File{path: path, data: Data{
 		Version:       version,
 		Marker:        m,
-		Command:       filepath.Base(program),
+		Command:       filepath.Base(l.Path),
 		Created:       time.Now().UTC().Truncate(time.Millisecond),
 		Realm:         self.Realm,
 		Owner:         self.ID,
-		KeepSurvivors: keepSurvivors,
+		KeepSurvivors: l.KeepSurvivors,
+		TempDir:       l.TempDir,
 	}}
 	if err := r.write(); err != nil {
 		return nil, err

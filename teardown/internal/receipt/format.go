@@ -20,7 +20,7 @@ const (
 	MaxSize = 64 << 10
 )
 
-// Data is the stored format. It holds no argument, directory or
+// Data is the stored format. It holds no argument, working directory or
 // environment value, since any of them can be a prompt or a secret.
 type Data struct {
 	Version int         `json:"version"`
@@ -31,6 +31,7 @@ type Data struct {
 	Owner         proc.Identity `json:"owner"`
 	Leader        proc.Identity `json:"leader,omitzero"` // absent until the spawn
 	KeepSurvivors bool          `json:"keepSurvivors,omitzero"`
+	TempDir       string        `json:"tempDir,omitzero"` // a confined tree's own
 }
 
 // Read reads the receipt called id from f, if it can be trusted to say
