@@ -35,8 +35,8 @@ type agent struct {
 	matchers []*regexp.Regexp // one for each of scenario.Prompts
 	workdir  string
 	store    store
-	open     context.Context // ends when the stub begins to wind down
-	windDown context.CancelFunc
+	open     context.Context // ends when the stub begins to shut down
+	shutDown context.CancelFunc
 	scripts  sync.WaitGroup
 	tools    atomic.Int64
 
@@ -50,28 +50,30 @@ type agent struct {
 	calls         map[string][]chan jsontext.Value // by id
 	callCount     int
 	position      int
-	seen          map[string]sighting // by method
-	arrival       chan struct{}       // closed and replaced by announce
+	seen          map[string]methodCount // by method
+	arrival       chan struct{}          // closed and replaced by announce
 }
 
-type sighting struct{ count, latest int }
+// A methodCount says how often a method has come, and the position of the latest.
+type methodCount struct{ count, latest int }
 
-// An exchange is a request or notification from the client, and its fate.
+// An exchange is a request or notification from the client, and the state of
+// its handling.
 type exchange struct {
 	message
-	frame     jsontext.Value
-	params    params
-	badParams error
-	sessionID string
-	count     int
-	position  int
-	behind    []chan struct{} // for a prompt, the ends of the turns that were open when it came
+	frame       jsontext.Value
+	params      params
+	badParams   error
+	sessionID   string
+	count       int
+	position    int
+	queuedAfter []chan struct{} // for a prompt, the done channels of the turns ahead of it
 
 	// For a prompt, guarded by the agent's mu.
 	steers []*exchange // accepted, and not yet taken by a step
 	ending bool        // it accepts no more steers
 
-	ctx       context.Context // ends at a cancel or when the stub winds down
+	ctx       context.Context // ends at a cancel or when the stub shuts down
 	interrupt context.CancelFunc
 	cancelled chan struct{}
 	answered  atomic.Bool
@@ -81,9 +83,9 @@ type exchange struct {
 func newAgent(c *conn, scenario Scenario) *agent {
 	a := &agent{
 		conn: c, scenario: scenario, store: store(scenario.Store), arrival: make(chan struct{}),
-		calls: map[string][]chan jsontext.Value{}, seen: map[string]sighting{},
+		calls: map[string][]chan jsontext.Value{}, seen: map[string]methodCount{},
 	}
-	a.open, a.windDown = context.WithCancel(c.life)
+	a.open, a.shutDown = context.WithCancel(c.life)
 	a.workdir, _ = os.Getwd() // only a default, for steps outside any session
 	a.byteDelay = scenario.ByteDelay
 	if scenario.CRLF {
@@ -100,7 +102,7 @@ func newAgent(c *conn, scenario Scenario) *agent {
 }
 
 func (a *agent) serve() error {
-	defer a.windDown()
+	defer a.shutDown()
 	if a.store != "" {
 		a.checkStore(os.MkdirAll(string(a.store), 0o700))
 	}
@@ -112,13 +114,13 @@ func (a *agent) serve() error {
 	if a.scenario.IgnoreEOF {
 		<-a.life.Done()
 	}
-	a.windDown()
+	a.shutDown()
 	a.scripts.Wait()
 	return nil
 }
 
-// dispatch runs on the reader, so that what a message does at once it does in
-// wire order. Whatever may wait runs in a goroutine.
+// dispatch runs on the reading goroutine, so messages take effect in wire
+// order. Work that may block gets a goroutine of its own.
 func (a *agent) dispatch(frame []byte) {
 	var m message
 	err := json.Unmarshal(frame, &m, lenient)
@@ -141,7 +143,8 @@ func (a *agent) reject(id jsontext.Value, failure *rpcError) {
 	a.fail(a.write(a.frame(message{ID: id, Error: encode(failure)})))
 }
 
-// admit does what a message does whatever the scenario says.
+// admit records a message and applies the effects that no scenario can
+// override, such as a cancel.
 func (a *agent) admit(m message, frame []byte) *exchange {
 	e := &exchange{message: m, frame: frame, ctx: a.open}
 	if m.Params != nil {
@@ -153,7 +156,7 @@ func (a *agent) admit(m message, frame []byte) *exchange {
 	defer a.mu.Unlock()
 	a.position++
 	e.count, e.position = a.seen[m.Method].count+1, a.position
-	a.seen[m.Method] = sighting{e.count, e.position}
+	a.seen[m.Method] = methodCount{e.count, e.position}
 	a.announce()
 	if m.ID != nil {
 		e.ctx, e.interrupt = context.WithCancel(a.open)
@@ -169,7 +172,7 @@ func (a *agent) admit(m message, frame []byte) *exchange {
 		a.readStore()
 	case methodPrompt:
 		for _, turn := range a.turnsBefore(e) {
-			e.behind = append(e.behind, turn.done)
+			e.queuedAfter = append(e.queuedAfter, turn.done)
 		}
 	case methodCancel:
 		a.cancelTurns(e)
@@ -189,7 +192,7 @@ func (a *agent) announce() {
 	a.arrival = make(chan struct{})
 }
 
-// cancel needs the agent's lock.
+// cancel must be called with the agent's mu held.
 func (e *exchange) cancel() {
 	if !e.wasCancelled() {
 		close(e.cancelled)
@@ -207,7 +210,7 @@ func (e *exchange) wasCancelled() bool {
 }
 
 // turnsBefore returns the session's prompts that came before e and are still
-// open. It needs the lock.
+// open. The caller holds a.mu.
 func (a *agent) turnsBefore(e *exchange) []*exchange {
 	var turns []*exchange
 	for _, other := range a.unanswered {
@@ -254,12 +257,12 @@ func (a *agent) handle(e *exchange) {
 // turn waits for the session's earlier turns, as most real agents do, and
 // plays the steps for its prompt.
 func (s *script) turn() error {
-	for _, done := range s.exchange.behind {
+	for _, done := range s.exchange.queuedAfter {
 		if err := until(s.life, done); err != nil {
 			return err
 		}
 	}
-	if len(s.exchange.behind) > 0 && s.exchange.wasCancelled() && !s.scenario.IgnoreCancel {
+	if len(s.exchange.queuedAfter) > 0 && s.exchange.wasCancelled() && !s.scenario.IgnoreCancel {
 		return errInterrupted
 	}
 	s.rememberPrompt(s.exchange)
@@ -280,8 +283,7 @@ func (a *agent) stepsFor(prompt string, fallback Steps) Steps {
 	return fallback
 }
 
-// finish gives a request the answer that its steps, which ended with err, have
-// left it owed.
+// finish answers the request if its steps have not. err is how they ended.
 func (s *script) finish(err error) {
 	defer s.exchange.interrupt()
 	if err == nil {
@@ -313,8 +315,9 @@ func (a *agent) answer(e *exchange, result any, failure *rpcError) error {
 		response.Result = encode(result)
 	}
 	data := a.frame(response)
-	// Settled first, so that the client's next prompt finds the session idle,
-	// but with the output held, so that a queued turn's updates come after.
+	// Mark the request answered before writing, so that the client's next prompt
+	// finds the session idle. Hold the output meanwhile, so that a queued turn's
+	// updates come after the answer.
 	err := a.withOutput(func() error {
 		a.settle(e)
 		return a.put(data)

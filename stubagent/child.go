@@ -16,25 +16,26 @@ import (
 	"github.com/acpdrive/acpdrive/stubagent/internal/control"
 )
 
-// Child starts an idle process, which the stub never ends, and goes on once
-// it is ready: its signals are set and its PID is ${child}. By default it is
-// in the stub's process group and dies of SIGTERM. It needs a stub that is a
-// process, not one in memory.
+// Child starts an idle process and waits until that has set up its signal
+// handling. Its PID is then ${child}. The stub never ends a child. By default
+// the child is in the stub's process group and dies of SIGTERM.
+//
+// A stub in memory cannot run this step.
 type Child struct {
-	// Stubborn ignores SIGTERM and SIGHUP.
+	// Stubborn makes the child ignore SIGTERM and SIGHUP.
 	Stubborn bool
-	// Setsid leads a session of its own; on Windows it is detached.
+	// Setsid starts the child in a new session. On Windows it is detached.
 	Setsid bool
-	// Setpgid leads a process group of its own, in the stub's session.
+	// Setpgid starts the child in a new process group, in the stub's session.
 	Setpgid bool
-	// HoldPipes keeps the stub's output and standard error open and, except on
-	// Windows, its input.
+	// HoldPipes gives the child the stub's standard output and standard error,
+	// so they stay open. Except on Windows it gets standard input too.
 	HoldPipes bool
-	// Orphan starts it through a process that exits, as a daemon is started.
+	// Orphan starts the child through a process that exits, as a daemon is started.
 	Orphan bool
-	// ClearEnv gives it none of the stub's environment.
+	// ClearEnv gives the child none of the stub's environment.
 	ClearEnv bool
-	// Lifetime is when it exits by itself; by default after ten minutes.
+	// Lifetime is how long the child runs before it exits. Zero means ten minutes.
 	Lifetime time.Duration
 }
 
@@ -106,7 +107,7 @@ func (c Child) start(socket string, args []string, input *os.File) (int, error) 
 	return pid, nil
 }
 
-func beChild(f flags, args []string) error {
+func runAsChild(f flags, args []string) error {
 	var c Child
 	if err := json.Unmarshal([]byte(f.child), &c); err != nil {
 		return err
@@ -126,7 +127,7 @@ func beChild(f flags, args []string) error {
 	} else {
 		signal.Notify(terminated, syscall.SIGTERM)
 	}
-	watcher, err := control.Dial(f.control, control.Child, hungUp)
+	watcher, err := control.Dial(f.control, control.Child, onHangUp)
 	if err != nil {
 		return err
 	}

@@ -52,8 +52,8 @@ type conn struct {
 	life    context.Context // ends when the stub does
 	stop    context.CancelCauseFunc
 
-	in   io.Reader
-	deaf atomic.Bool
+	in             io.Reader
+	readingStopped atomic.Bool
 
 	out        io.Writer
 	outFree    chan struct{}
@@ -70,12 +70,12 @@ func newConn(ctx context.Context, in io.Reader, out io.Writer, options Options) 
 	return c
 }
 
-// Read is the input as StopReading leaves it.
+// Read reads the input. After StopReading it blocks until the stub ends.
 func (c *conn) Read(p []byte) (n int, err error) {
-	if !c.deaf.Load() {
+	if !c.readingStopped.Load() {
 		n, err = c.in.Read(p)
 	}
-	if c.deaf.Load() {
+	if c.readingStopped.Load() {
 		<-c.life.Done()
 		return 0, io.EOF
 	}

@@ -16,31 +16,31 @@
 //
 // # Variables
 //
-// In the text and the JSON of a step, ${name} stands for a variable and "$${"
-// for a literal "${". A path such as ${answer.result.content} or
-// ${request.params.prompt.0.text} reaches inside JSON, and is empty where
-// nothing is. A JSON string that is one variable and nothing else takes the
-// variable's type.
+// In the text and the JSON of a step, ${name} is replaced by a variable. Write
+// "$${" for a literal "${". A path such as ${answer.result.content} or
+// ${request.params.prompt.0.text} selects part of a JSON value. A path that
+// does not exist gives empty text. A JSON string that holds one variable and
+// nothing else is replaced by the variable's value, of whatever type.
 //
 //	prompt    the text of the prompt
-//	session   the session's id
+//	session   the session's id; ${session.options.ID} is an option's value
 //	cwd       its directory
 //	mode      its mode
 //	model     its model
 //	request   the whole message that started the steps
 //	count     how many messages of that method have come, this one included
-//	answer    the client's whole response to the latest request
+//	answer    the whole response to the latest request
 //	i         the round of a Repeat or Flood, from 0
 //	pid       the stub's process id
 //	child     the latest Child's process id
 //	env.NAME  a variable of the stub's environment
 //
-// A step's As field keeps its answer under another name too.
+// A step's As field also saves its answer as a variable of that name.
 //
 // # Cancellation
 //
-// A cancel, or the end of input, interrupts only steps that wait or loop. The
-// rest run regardless, so a script does the same however early the cancel
+// A cancel, or the end of input, interrupts only steps that wait or loop. All
+// other steps still run, so they do the same however early the cancel
 // comes. A turn that was cancelled ends "cancelled" unless an [End] says
 // otherwise.
 package stubagent

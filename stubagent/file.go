@@ -106,8 +106,8 @@ func parse(text string) (Scenario, error) {
 	return Scenario{}, fmt.Errorf(`line %d: not a scenario: want a mapping with "version: %s"`, root.Line, fileVersion)
 }
 
-// Marshal returns the file that [Parse] reads as the scenario, or says what is
-// wrong with the scenario.
+// Marshal returns the file that [Parse] reads as the scenario. It fails if the
+// scenario is not valid.
 func Marshal(scenario Scenario) ([]byte, error) {
 	scenario, err := scenario.checked()
 	if err != nil {
@@ -150,8 +150,8 @@ func fold(name string) string {
 	}, name)
 }
 
-// isEnum reports whether the strings of type t are words of the protocol,
-// whose case does not matter. That of an id does.
+// isEnum reports whether the strings of type t are constants of the protocol.
+// Their letter case is ignored, unlike that of ids.
 func isEnum(t reflect.Type) bool {
 	return t == reflect.TypeFor[End]() ||
 		t.PkgPath() == reflect.TypeFor[acp.ToolKind]().PkgPath() && !strings.HasSuffix(t.Name(), "ID")

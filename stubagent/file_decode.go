@@ -31,7 +31,7 @@ type variableUse struct {
 	at   place
 }
 
-// A place is a node, the way to it, and what steps have there.
+// A place is a node, its path, and the needs that steps can meet there.
 type place struct {
 	*yaml.Node
 	path  string
@@ -202,7 +202,7 @@ func (d *decoder) entries(p place, v reflect.Value) error {
 	})
 }
 
-// hasOn says what the steps for a method may count on.
+// hasOn returns what is available to the steps for a method.
 func hasOn(method string) need {
 	switch method {
 	case methodInitialize, "authenticate", "logout", methodList:

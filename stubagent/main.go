@@ -70,9 +70,9 @@ func parseFlags(args []string) (flags, error) {
 // Main is the stubagent command: it takes over the process's standard streams
 // and signals, and returns the status to exit with at once.
 //
-// args are the flags, without the program's name. They must be the end of
-// [os.Args], because a [Child] is this program run again with the arguments
-// that come before them, and other flags.
+// args are the flags, without the program's name. They must be the last
+// elements of [os.Args]. To start a [Child], the stub runs this program again
+// with the elements before args, followed by flags of its own.
 func Main(args []string) int {
 	f, err := parseFlags(args)
 	switch {
@@ -84,7 +84,7 @@ func Main(args []string) int {
 	case f.list:
 		return failure(1, list(os.Stdout))
 	case f.child != "":
-		return failure(1, beChild(f, args))
+		return failure(1, runAsChild(f, args))
 	}
 	scenario := Scenario{Replay: f.replay, RealTime: f.realTime}
 	if f.scenario != "" {
@@ -107,7 +107,7 @@ func failure(status int, err error) int {
 	return status
 }
 
-func hungUp() { os.Exit(1) }
+func onHangUp() { os.Exit(1) }
 
 func serveProcess(scenario Scenario, socket string, args []string) int {
 	// A client that closes its end is for the scenario to deal with.
@@ -118,7 +118,7 @@ func serveProcess(scenario Scenario, socket string, args []string) int {
 	// Without a timer pending, the runtime ends a stub that hangs as deadlocked.
 	defer time.AfterFunc(100*365*24*time.Hour, func() {}).Stop()
 
-	watcher, err := control.Dial(socket, control.Stub, hungUp)
+	watcher, err := control.Dial(socket, control.Stub, onHangUp)
 	if err != nil {
 		return failure(1, err)
 	}

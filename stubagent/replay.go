@@ -12,16 +12,16 @@ import (
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )
 
-// patience is how much longer than in the recording a client may keep silent
-// while it waits for an answer itself. After that both are taken to be stuck.
-const patience = 10 * time.Second
+// stallTimeout detects a client and a replay that wait for each other. While a
+// client has a request open, its next frame may be this much later than recorded.
+const stallTimeout = 10 * time.Second
 
-// A cue is one frame of a transcript.
-type cue struct {
+// A recordedFrame is one frame of a transcript.
+type recordedFrame struct {
 	transcript.Entry
-	message        // zero if the frame is no message
-	answers string // for a response, the method of its request
-	heard   bool   // the client has sent it
+	message         // zero if the frame is not a JSON-RPC message
+	answers  string // for a response, the method of its request
+	received bool   // the client has sent it
 }
 
 // A player plays the agent's side of a transcript. Each of the agent's frames
@@ -30,7 +30,7 @@ type cue struct {
 type player struct {
 	*conn
 	realTime bool
-	cues     []cue // those still to come
+	frames   []recordedFrame // those still to come
 	incoming chan []byte
 	pending  map[string]message // the client's open requests, by recorded id
 	names    renames
@@ -42,7 +42,7 @@ func replay(c *conn, scenario Scenario) error {
 		return fmt.Errorf("replay: %w", err)
 	}
 	p := &player{conn: c, realTime: scenario.RealTime, pending: map[string]message{}}
-	if p.cues, err = readCues(text); err == nil {
+	if p.frames, err = readFrames(text); err == nil {
 		err = p.play()
 	}
 	if err != nil {
@@ -51,7 +51,7 @@ func replay(c *conn, scenario Scenario) error {
 	return nil
 }
 
-func readCues(text string) ([]cue, error) {
+func readFrames(text string) ([]recordedFrame, error) {
 	entries, err := transcript.Parse(userfile.Lines(text))
 	if err != nil {
 		return nil, err
@@ -61,17 +61,17 @@ func readCues(text string) ([]cue, error) {
 		id      string
 	}
 	asked := map[request]string{}
-	cues := make([]cue, len(entries))
+	frames := make([]recordedFrame, len(entries))
 	for i, entry := range entries {
-		c, fromClient := cue{Entry: entry, message: parseMessage(entry.Frame)}, entry.From == transcript.Client
+		c, fromClient := recordedFrame{Entry: entry, message: parseMessage(entry.Frame)}, entry.From == transcript.Client
 		if c.isRequest() {
 			asked[request{fromClient, c.id()}] = c.Method
 		} else if c.Method == "" {
 			c.answers = asked[request{!fromClient, c.id()}]
 		}
-		cues[i] = c
+		frames[i] = c
 	}
-	return cues, nil
+	return frames, nil
 }
 
 func parseMessage(frame []byte) message {
@@ -84,18 +84,18 @@ func parseMessage(frame []byte) message {
 
 func (m message) isRequest() bool { return m.Method != "" && m.ID != nil }
 
-// id takes 1 and "1" for the same, as some agents do.
+// id returns the same text for 1 and "1", because some agents confuse them.
 func (m message) id() string { return textAt(m.ID, "") }
 
-// isFarewell reports whether m is part of how a client leaves, which may
-// differ from run to run.
-func (m message) isFarewell() bool {
+// isShutdown reports whether m is a cancel or a session/close. A client
+// that shuts down may send different ones in each run.
+func (m message) isShutdown() bool {
 	return m.Method == "session/close" || m.Method == methodCancel || m.Method == methodCancelRequest
 }
 
 func (p *player) play() error {
 	// Reading goes on during a write, or each side could block the other.
-	p.incoming = make(chan []byte, len(p.cues)+1)
+	p.incoming = make(chan []byte, len(p.frames)+1)
 	go func() {
 		defer close(p.incoming)
 		p.fail(p.receive(func(frame []byte) {
@@ -107,13 +107,13 @@ func (p *player) play() error {
 	}()
 	// Pauses count from the client's latest frame, however fast the client is.
 	var last time.Duration
-	for origin := time.Now(); len(p.cues) > 0; p.cues = p.cues[1:] {
-		c := &p.cues[0]
+	for origin := time.Now(); len(p.frames) > 0; p.frames = p.frames[1:] {
+		c := &p.frames[0]
 		if c.From == transcript.Agent {
-			if err := p.speak(c, origin); err != nil {
+			if err := p.send(c, origin); err != nil {
 				return err
 			}
-		} else if !c.heard {
+		} else if !c.received {
 			if err := p.expect(c, c.At-last); err != nil {
 				return err
 			}
@@ -123,10 +123,10 @@ func (p *player) play() error {
 		}
 		last = c.At
 	}
-	return p.outlast()
+	return p.afterLastFrame()
 }
 
-func (p *player) speak(c *cue, origin time.Time) error {
+func (p *player) send(c *recordedFrame, origin time.Time) error {
 	if p.realTime {
 		if err := sleep(p.life, time.Until(origin.Add(c.At))); err != nil {
 			return err
@@ -145,19 +145,19 @@ func (p *player) speak(c *cue, origin time.Time) error {
 	return p.write(append(frame, '\n'))
 }
 
-// expect takes the client's frames until c is among them.
-func (p *player) expect(c *cue, recordedPause time.Duration) error {
-	for !c.heard {
+// expect reads the client's frames until one matches c.
+func (p *player) expect(c *recordedFrame, recordedPause time.Duration) error {
+	for !c.received {
 		var stuck <-chan time.Time
 		if len(p.pending) > 0 {
-			stuck = time.After(recordedPause + patience)
+			stuck = time.After(recordedPause + stallTimeout)
 		}
 		select {
 		case frame, open := <-p.incoming:
 			if !open {
-				return p.left()
+				return p.checkEarlyEOF()
 			}
-			if err := p.hear(frame); err != nil {
+			if err := p.match(frame); err != nil {
 				return err
 			}
 		case <-stuck:
@@ -167,38 +167,39 @@ func (p *player) expect(c *cue, recordedPause time.Duration) error {
 	return nil
 }
 
-// left judges a client whose input ended before the transcript did.
-func (p *player) left() error {
-	for _, c := range p.cues {
-		if c.From == transcript.Client && !c.heard && !c.isFarewell() {
+// checkEarlyEOF runs when the input ends before the transcript does. It reports
+// the first frame that the client should still have sent.
+func (p *player) checkEarlyEOF() error {
+	for _, c := range p.frames {
+		if c.From == transcript.Client && !c.received && !c.isShutdown() {
 			return p.missing(&c, "the client left without sending")
 		}
 	}
 	return errAbandoned
 }
 
-// outlast goes on after the last frame, until the client leaves.
-func (p *player) outlast() error {
+// afterLastFrame runs after the last recorded frame, until the input ends.
+func (p *player) afterLastFrame() error {
 	for _, request := range p.pending {
-		if !request.isFarewell() {
-			p.complain(fmt.Sprintf("stubagent: the recording ends with %s unanswered\n", request.Method))
+		if !request.isShutdown() {
+			p.writeStderr(fmt.Sprintf("stubagent: the recording ends with %s unanswered\n", request.Method))
 			return &ExitError{Status: 1}
 		}
 	}
 	for frame := range p.incoming {
-		if err := p.hear(frame); err != nil {
+		if err := p.match(frame); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// counterpart returns the recorded frame that a live one must be like.
-func (p *player) counterpart(live message) *cue {
+// counterpart returns the recorded frame to compare a live one with.
+func (p *player) counterpart(live message) *recordedFrame {
 	session := textAt(live.Params, "sessionId")
-	i := slices.IndexFunc(p.cues, func(c cue) bool {
+	i := slices.IndexFunc(p.frames, func(c recordedFrame) bool {
 		switch {
-		case c.From != transcript.Client || c.heard:
+		case c.From != transcript.Client || c.received:
 			return false
 		case live.Method == "" || c.Method == "":
 			return live.Method == c.Method && c.id() == live.id()
@@ -210,10 +211,10 @@ func (p *player) counterpart(live message) *cue {
 	if i < 0 {
 		return nil
 	}
-	return &p.cues[i]
+	return &p.frames[i]
 }
 
-func (p *player) hear(frame []byte) error {
+func (p *player) match(frame []byte) error {
 	live := parseMessage(frame)
 	c := p.counterpart(live)
 	if c == nil {
@@ -225,27 +226,28 @@ func (p *player) hear(frame []byte) error {
 	if err := p.compare(c, frame); err != nil {
 		return err
 	}
-	if c.heard = true; c.isRequest() {
+	if c.received = true; c.isRequest() {
 		p.pending[c.id()] = live
 	}
 	return nil
 }
 
-// unrecorded lets a client take its leave of an agent that has no more to say.
+// unrecorded handles a frame that is not in the recording. It accepts only a
+// cancel or a session/close, and only while no request is open.
 func (p *player) unrecorded(live message, frame []byte) error {
-	if live.isFarewell() && len(p.pending) == 0 {
+	if live.isShutdown() && len(p.pending) == 0 {
 		if live.ID == nil {
 			return nil
 		}
 		return p.write(p.frame(message{ID: live.ID, Result: jsontext.Value("{}")}))
 	}
-	if len(p.cues) == 0 {
+	if len(p.frames) == 0 {
 		return fmt.Errorf("the client goes on after the end of the recording:\n  + %s", shown(frame))
 	}
 	return fmt.Errorf("line %d: the client departs from the recording (- recorded, + sent):\n  - %s\n  + %s",
-		p.cues[0].Line, shown(p.cues[0].Frame), shown(frame))
+		p.frames[0].Line, shown(p.frames[0].Frame), shown(frame))
 }
 
-func (p *player) missing(c *cue, how string) error {
+func (p *player) missing(c *recordedFrame, how string) error {
 	return fmt.Errorf("line %d: %s this recorded frame:\n  - %s", c.Line, how, shown(c.Frame))
 }

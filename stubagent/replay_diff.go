@@ -14,15 +14,15 @@ import (
 	"github.com/acpdrive/acpdrive/internal/transcript"
 )
 
-// unsteady has the places that differ between runs, or between releases of a
-// client, without changing what the agent would do. A capability that the
-// client has lost shows when it is used.
-var unsteady = []string{
+// ignoredPaths are not compared. They differ between runs, or between releases
+// of a client, without changing what the agent would do. If the client has lost
+// a capability, the replay fails where the agent uses it.
+var ignoredPaths = []string{
 	"id", "params.requestId", "params.clientInfo", "params.clientCapabilities", "error.message", "error.data",
 }
 
-// compare says how a live frame departs from its cue, if it does.
-func (p *player) compare(c *cue, live []byte) error {
+// compare says how a live frame differs from the recorded one, if it does.
+func (p *player) compare(c *recordedFrame, live []byte) error {
 	var changes []string
 	if c.Method != parseMessage(live).Method || !jsontext.Value(c.Frame).IsValid(lenient) || !jsontext.Value(live).IsValid(lenient) {
 		changes = []string{fmt.Sprintf("  - %s\n  + %s", shown(c.Frame), shown(live))}
@@ -45,7 +45,7 @@ func (p *player) compare(c *cue, live []byte) error {
 
 // diff lists the places at which two values differ.
 func diff(path string, recorded, live jsontext.Value) []string {
-	if slices.Contains(unsteady, path) || strings.HasSuffix(path, "._meta") || isEmpty(recorded) && isEmpty(live) {
+	if slices.Contains(ignoredPaths, path) || strings.HasSuffix(path, "._meta") || isEmpty(recorded) && isEmpty(live) {
 		return nil
 	}
 	kind := recorded.Kind()

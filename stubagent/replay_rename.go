@@ -21,7 +21,7 @@ type renames struct {
 
 type rename struct{ recorded, live string }
 
-func (r *renames) learn(recorded *cue, live message) {
+func (r *renames) learn(recorded *recordedFrame, live message) {
 	if id := textAt(live.Result, "terminalId"); recorded.answers == "terminal/create" && id != "" {
 		if r.terminals == nil {
 			r.terminals = map[string]string{}

@@ -22,9 +22,10 @@ type Scenario struct {
 	// Prompts are tried in order; the first that matches is the turn.
 	Prompts []Prompt
 
-	// On has steps for other methods, extensions included. They run when the
-	// message comes, beside all else that the stub does. A request that they
-	// leave unanswered is then handled as usual; see [Proceed].
+	// On has steps for methods other than session/prompt, extensions included.
+	// They start when the message arrives and run concurrently with the rest of
+	// the stub. If they do not answer a request, it is then handled as usual;
+	// see [Proceed].
 	On map[string]Steps
 	// OnStart runs before the first read.
 	OnStart Steps
@@ -69,11 +70,11 @@ type Scenario struct {
 
 	// IgnoreEOF keeps the stub, and its steps, running after its input ends.
 	IgnoreEOF bool
-	// IgnoreTerm has the process ignore SIGTERM from before its first read or
-	// write. It means nothing in memory or on Windows.
+	// IgnoreTerm makes the process ignore SIGTERM, starting before its first
+	// read or write. It has no effect in memory or on Windows.
 	IgnoreTerm bool
-	// IgnoreCancel lets no cancel interrupt a step or change a stop reason.
-	// [AwaitCancel] still sees it.
+	// IgnoreCancel keeps a cancel from interrupting a step or changing a stop
+	// reason. [AwaitCancel] still sees the cancel.
 	IgnoreCancel bool
 	// CRLF ends frames with "\r\n".
 	CRLF bool
@@ -96,14 +97,14 @@ type Prompt struct {
 	Steps Steps
 }
 
-// A Session is one that the stub has from an earlier life.
+// A Session is a session that exists when the stub starts.
 type Session struct {
 	ID    acp.SessionID
 	Title string
 	// Dir is its working directory; by default the stub's.
 	Dir string
-	// History runs when the session is loaded, before any later turns are
-	// replayed.
+	// History runs when the session is loaded. The turns that the session has
+	// had since are replayed after it.
 	History Steps
 }
 
@@ -115,7 +116,7 @@ type JSON string
 //
 //	stubagent.Update(stubagent.JSONOf(&acp.UsageUpdate{Used: 10, Size: 100}))
 //
-// It panics if the value has none.
+// It panics if the value cannot be marshaled.
 func JSONOf(value any) JSON {
 	data, err := acp.Marshal(value)
 	if err != nil {

@@ -19,14 +19,14 @@ var (
 // A script is one run of some steps. It belongs to one goroutine.
 type script struct {
 	*agent
-	exchange  *exchange // the message that started it
-	sessionID string
-	prompt    string // the text of the prompt, or of the steer being answered
-	kept      map[string]jsontext.Value
-	round     int
-	position  int // in the client's messages, for Await
-	tool      *openTool
-	shielded  bool // from cancels
+	exchange      *exchange // the message that started it
+	sessionID     string
+	prompt        string // the text of the prompt, or of the steer being answered
+	kept          map[string]jsontext.Value
+	round         int
+	position      int // in the client's messages, for Await
+	tool          *openTool
+	ignoresCancel bool // a cancel does not interrupt its steps
 }
 
 func (a *agent) newScript(e *exchange) *script {
@@ -51,9 +51,9 @@ func (s *script) run(steps Steps) error {
 	return nil
 }
 
-// waits returns the context whose end interrupts a waiting step.
-func (s *script) waits() context.Context {
-	if s.shielded || s.scenario.IgnoreCancel || s.exchange.answered.Load() {
+// waitContext returns the context that interrupts a waiting step.
+func (s *script) waitContext() context.Context {
+	if s.ignoresCancel || s.scenario.IgnoreCancel || s.exchange.answered.Load() {
 		return s.open
 	}
 	return s.exchange.ctx

@@ -17,8 +17,8 @@ type Options struct {
 	OnReceive func(frame []byte)
 	// OnMark is called at each [Mark] and [Pause], perhaps concurrently.
 	OnMark func(name string)
-	// OnPause is then called at each [Pause], which lasts until it returns. It
-	// must return when ctx ends.
+	// OnPause is called at each [Pause], after OnMark. The pause lasts until
+	// OnPause returns, which it must do when ctx ends.
 	OnPause func(ctx context.Context, name string)
 
 	// startChild is set by Main: only a process can have children.
@@ -37,10 +37,12 @@ func (e *ExitError) Error() string { return fmt.Sprint("stub exited with status 
 // Serve plays a scenario to the client at the other end of in and out, and
 // works under [testing/synctest]. Options may be nil.
 //
-// It returns nil when the input has ended or the stub exits with status 0, an
-// [*ExitError] for another status, and the cause of ctx when that ends. Any
-// other error is a bad scenario, a step that could not be done, or a client
-// that departed from a replay.
+// It returns:
+//   - nil, when the input has ended or the stub exits with status 0;
+//   - an [*ExitError], when the stub exits with another status;
+//   - the cause of ctx, when ctx ends;
+//   - another error, for a bad scenario, a step or a Store that failed, or a
+//     client that departed from a replay.
 //
 // Like a process that dies, Serve does not wait for a Read or Write that is
 // blocked. Close both streams afterwards to release its last goroutines.
@@ -71,7 +73,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, scenario Scenario, 
 	return err
 }
 
-// fail ends the stub if err is more than the ordinary end of some steps.
+// fail ends the stub with err, unless err only says that some steps stopped early.
 func (c *conn) fail(err error) {
 	if err != nil && !errors.Is(err, errInterrupted) && !errors.Is(err, errAbandoned) {
 		c.stop(err)

@@ -14,7 +14,7 @@ import (
 // A session is guarded by the agent's lock. It outlives session/close.
 type session struct {
 	id, dir, title string
-	serial         int // orders the list, and survives deletions
+	serial         int // orders session/list, and is never reused
 	extraDirs      []string
 	open           bool
 	settings       map[string]string
@@ -23,7 +23,7 @@ type session struct {
 	history        []jsontext.Value
 }
 
-// session, addSession and newSessionID need the lock.
+// The callers of session, addSession and newSessionID hold a.mu.
 func (a *agent) session(id string) *session {
 	if i := slices.IndexFunc(a.sessions, func(s *session) bool { return s.id == id }); i >= 0 {
 		return a.sessions[i]

@@ -80,7 +80,7 @@ func (a AwaitSteer) run(s *script) error {
 			s.keep(a.As, encode(object{"text": steer.params.text(), "prompt": steer.params.Prompt}))
 			return nil
 		}
-		if err := until(s.waits(), next); err != nil {
+		if err := until(s.waitContext(), next); err != nil {
 			return err
 		}
 	}

@@ -26,8 +26,8 @@ var everyStep = Steps{
 	Exit(0), Crash{}, Kill{}, Hang{}, StopReading{}, CloseOutput{}, Raw(""), Stderr(""), Flood{}, Child{},
 }
 
-// A need is what a step cannot run without. A scenario that uses the step
-// where that is missing is refused before it starts.
+// A need is something that a step requires, such as a session. A scenario that
+// has the step where that is missing is refused before it starts.
 type need int
 
 const (

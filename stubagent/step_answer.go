@@ -27,8 +27,8 @@ func (e End) run(s *script) error {
 }
 
 // Reply answers the request with any result, in place of the usual handling.
-// If the request creates, loads, resumes or forks a session, the stub has that
-// session from then on. A second Reply sends a second response.
+// If the request creates, loads, resumes or forks a session, the stub opens
+// that session. A second Reply sends a second response.
 type Reply JSON
 
 func (r Reply) run(s *script) error {

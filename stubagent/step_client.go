@@ -15,10 +15,12 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 )
 
-// Ask asks for permission and runs the branch that the answer picks. Inside a
-// [Tool] it asks about that call; elsewhere about one that Title, Kind and
-// Path describe. It waits for its answer even after a cancel, as the client
-// owes one, and a cancelled turn stops once the branch has run.
+// Ask asks for permission, then runs Allowed, Rejected or Cancelled. Inside a
+// [Tool] it asks about that call. Elsewhere Title, Kind and Path describe the
+// call.
+//
+// Ask waits for the answer even after a cancel, because ACP requires the client
+// to send one. If the turn was cancelled, it stops after Cancelled has run.
 type Ask struct {
 	Title string
 	Kind  acp.ToolKind
@@ -76,16 +78,18 @@ func (a Ask) run(s *script) error {
 	if outcome != "cancelled" {
 		return s.run(a.Rejected)
 	}
-	waits := s.waits()
+	waits := s.waitContext()
 	branch := *s
-	branch.shielded = true
+	branch.ignoresCancel = true
 	return cmp.Or(branch.run(a.Cancelled), interruption(waits))
 }
 
-// ReadFile reads through the client; the text is ${answer.result.content}.
-// Like [WriteFile] and [Terminal], it takes a relative path from the session's
-// directory, and if the client lacks the capability it sends nothing and
-// answers itself with error -32601. [Call] has no such manners.
+// ReadFile asks the client to read a file. The text is ${answer.result.content}.
+//
+// For ReadFile, [WriteFile] and [Terminal], a relative path starts at the
+// session's directory. If the client does not offer the capability, the step
+// sends nothing and its answer is error -32601. Use [Call] to send the request
+// anyway.
 type ReadFile struct {
 	Path  string
 	Line  int // the first line, from 1
@@ -99,12 +103,12 @@ func (r ReadFile) run(s *script) error {
 	params := object{"path": s.path(r.Path)}
 	setNonzero(params, "line", r.Line)
 	setNonzero(params, "limit", r.Limit)
-	answer, err := s.askIfOffered(s.waits(), "fs.readTextFile", "fs/read_text_file", params)
+	answer, err := s.askIfOffered(s.waitContext(), "fs.readTextFile", "fs/read_text_file", params)
 	s.keep(r.As, answer)
 	return err
 }
 
-// WriteFile writes through the client.
+// WriteFile asks the client to write a file. [EditFile] writes one directly.
 type WriteFile struct {
 	Path    string
 	Content string
@@ -115,15 +119,15 @@ func (w WriteFile) check() error { return required("path", w.Path) }
 
 func (w WriteFile) run(s *script) error {
 	params := object{"path": s.path(w.Path), "content": s.text(w.Content)}
-	answer, err := s.askIfOffered(s.waits(), "fs.writeTextFile", "fs/write_text_file", params)
+	answer, err := s.askIfOffered(s.waitContext(), "fs.writeTextFile", "fs/write_text_file", params)
 	s.keep(w.As, answer)
 	return err
 }
 
-// Terminal runs a command through the client: create, wait for exit, output,
-// release. Its answer is the first error or else that of terminal/output, so
-// the text is ${answer.result.output}. Inside a [Tool], the call shows the
-// terminal.
+// Terminal asks the client to run a command. It creates a terminal, waits for
+// the exit, reads the output and releases the terminal. The output is
+// ${answer.result.output}. If a request fails, the answer is that error.
+// Inside a [Tool], the terminal is added to the call's content.
 type Terminal struct {
 	Command         string
 	Args            []string
@@ -153,7 +157,7 @@ func (t Terminal) params(s *script) object {
 }
 
 func (t Terminal) run(s *script) (err error) {
-	if err := interruption(s.waits()); err != nil {
+	if err := interruption(s.waitContext()); err != nil {
 		return err
 	}
 	// A cancel does not interrupt the creation, or nobody would release it.
@@ -176,8 +180,8 @@ func (t Terminal) run(s *script) (err error) {
 			return err
 		}
 	}
-	if answer, err = s.ask(s.waits(), "terminal/wait_for_exit", terminal); err == nil && valueAt(answer, "error") == nil {
-		answer, err = s.ask(s.waits(), "terminal/output", terminal)
+	if answer, err = s.ask(s.waitContext(), "terminal/wait_for_exit", terminal); err == nil && valueAt(answer, "error") == nil {
+		answer, err = s.ask(s.waitContext(), "terminal/output", terminal)
 	}
 	return err
 }
@@ -186,11 +190,12 @@ func (t Terminal) run(s *script) (err error) {
 // $/cancel_request.
 type Call struct {
 	Method string
-	// Params, if it is an object or empty, gains the session's id unless it has one.
+	// Params are the request's. If they are empty, or an object without a
+	// sessionId, the session's id is added.
 	Params JSON
 	// ID is the request's id; by default they count from 0.
 	ID JSON
-	// NoWait goes on as soon as the request is written.
+	// NoWait ends the step as soon as the request is written.
 	NoWait bool
 	As     string
 }
@@ -198,20 +203,20 @@ type Call struct {
 func (c Call) check() error { return required("method", c.Method) }
 
 func (c Call) run(s *script) error {
-	if err := interruption(s.waits()); err != nil {
+	if err := interruption(s.waitContext()); err != nil {
 		return err
 	}
 	sent, err := s.request(s.json(c.ID), c.Method, s.params(c.Method, c.Params))
 	if err != nil || c.NoWait {
 		return err
 	}
-	answer, err := s.await(s.waits(), sent)
+	answer, err := s.await(s.waitContext(), sent)
 	s.keep(c.As, answer)
 	return err
 }
 
 // Notify sends any notification. Params is as for [Call], but a method that
-// begins with "$/" gains no session id.
+// begins with "$/" gets no session id.
 type Notify struct {
 	Method string
 	Params JSON

@@ -32,14 +32,14 @@ func (c Crash) run(s *script) error {
 	return s.exit(frame[:len(frame)/2], &ExitError{Status: cmp.Or(c.Status, 1)})
 }
 
-// Kill has the stub's process killed, as by the kernel when memory runs out.
-// In memory it is an exit with status 137.
+// Kill sends the stub's process SIGKILL, as the kernel does when memory runs
+// out. A stub in memory exits with status 137 instead.
 type Kill struct{}
 
 func (Kill) run(s *script) error { return s.exit(nil, &ExitError{Status: 137, killed: true}) }
 
-// Hang goes no further and answers nothing, cancelled or not. The rest of the
-// stub works on, and still exits when its input ends.
+// Hang blocks these steps for ever, so their request gets no answer, even after
+// a cancel. The stub still handles other messages, and exits when its input ends.
 type Hang struct{}
 
 func (Hang) run(s *script) error {
@@ -47,13 +47,13 @@ func (Hang) run(s *script) error {
 	return errAbandoned
 }
 
-// StopReading leaves the input unread for good, so the client's writes come
-// to block and its EOF goes unseen. A read already under way takes up to
-// 4 KiB more, which is dropped.
+// StopReading makes the stub stop reading its input. The client's writes block
+// once the pipe is full, and the stub does not see EOF. A read that has already
+// begun takes up to 4 KiB more, and drops it.
 type StopReading struct{}
 
 func (StopReading) run(s *script) error {
-	s.deaf.Store(true)
+	s.readingStopped.Store(true)
 	return nil
 }
 
@@ -72,7 +72,7 @@ func (r Raw) run(s *script) error { return s.write([]byte(s.text(string(r)))) }
 type Stderr string
 
 func (t Stderr) run(s *script) error {
-	s.complain(s.text(string(t)))
+	s.writeStderr(s.text(string(t)))
 	return nil
 }
 
@@ -122,11 +122,11 @@ func (f Flood) run(s *script) error {
 			continue
 		}
 		if f.Stderr {
-			s.complain(string(batch))
+			s.writeStderr(string(batch))
 		} else if err := s.write(batch); err != nil {
 			return err
 		}
-		if err := interruption(s.waits()); err != nil && s.round < count-1 {
+		if err := interruption(s.waitContext()); err != nil && s.round < count-1 {
 			return err
 		}
 		batch = batch[:0]
@@ -134,8 +134,8 @@ func (f Flood) run(s *script) error {
 	return nil
 }
 
-// complain writes to standard error, whose failure nobody could be told of.
-func (c *conn) complain(text string) {
+// writeStderr writes to standard error. There is nowhere to report a failure.
+func (c *conn) writeStderr(text string) {
 	if c.options.Stderr != nil && until(c.life, c.stderrFree) == nil {
 		_, _ = io.WriteString(c.options.Stderr, text)
 		c.stderrFree <- struct{}{}

@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// If runs Then if Value is the text Is or, when Matches is set, holds a match
-// of that regular expression. Otherwise it runs Else.
+// If tests Value, and runs Then or Else. If Matches is set, Value must contain
+// a match of that regular expression. Otherwise Value must equal Is.
 type If struct {
 	Value   string
 	Is      string
@@ -56,7 +56,7 @@ func (r Repeat) run(s *script) error {
 	defer func(outer int) { s.round = outer }(s.round)
 	for i := 0; r.Forever || i < r.Times; i++ {
 		s.round = i
-		if err := interruption(s.waits()); err != nil {
+		if err := interruption(s.waitContext()); err != nil {
 			return err
 		}
 		if err := s.run(r.Steps); err != nil {
@@ -84,7 +84,7 @@ func (p Parallel) run(s *script) error {
 // Sleep waits. In a file it is a Go duration, such as 1.5s.
 type Sleep time.Duration
 
-func (d Sleep) run(s *script) error { return sleep(s.waits(), time.Duration(d)) }
+func (d Sleep) run(s *script) error { return sleep(s.waitContext(), time.Duration(d)) }
 
 func sleep(ctx context.Context, d time.Duration) error {
 	timer := time.NewTimer(d)
@@ -92,8 +92,9 @@ func sleep(ctx context.Context, d time.Duration) error {
 	return until(ctx, timer.C)
 }
 
-// Await waits until the client has sent this method, at any time after the
-// message that started the steps, or that the last Await saw.
+// Await waits for a message of this method from the client. The first Await
+// accepts any that came after the message that started the steps. A later Await
+// accepts any that came after the one that the previous Await saw.
 type Await string
 
 func (a Await) check() error { return required("await", a) }
@@ -107,24 +108,24 @@ func (a Await) run(s *script) error {
 			s.position = latest
 			return nil
 		}
-		if err := until(s.waits(), next); err != nil {
+		if err := until(s.waitContext(), next); err != nil {
 			return err
 		}
 	}
 }
 
-// AwaitCancel waits until the turn or the request is cancelled. The steps
-// after it run to their end.
+// AwaitCancel waits until the turn or the request is cancelled. The cancel
+// does not interrupt the steps after it.
 type AwaitCancel struct{}
 
 func (AwaitCancel) run(s *script) error {
-	s.shielded = true
+	s.ignoresCancel = true
 	return until(s.open, s.exchange.cancelled)
 }
 
-// Rendezvous waits until Count arrivals, from any stubs, have been noted in
-// Dir. None can pass alone, which proves that they ran at the same time. Each
-// meeting needs a directory of its own.
+// Rendezvous is a barrier across stubs. It waits until Count Rendezvous steps
+// with the same Dir have begun, which proves that they ran at the same time. A
+// directory can be used for one barrier only.
 type Rendezvous struct {
 	Dir   string
 	Count int
@@ -135,28 +136,28 @@ func (r Rendezvous) check() error {
 }
 
 func (r Rendezvous) run(s *script) error {
-	if err := r.meet(s.waits(), s.path(r.Dir)); err != nil {
+	if err := r.meet(s.waitContext(), s.path(r.Dir)); err != nil {
 		return fmt.Errorf("rendezvous: %w", err)
 	}
 	return nil
 }
 
-// meet has each arrival claim the lowest free number, so the meeting is full
+// meet has each arrival claim the lowest free number, so all have arrived
 // when the last number exists, whatever else the directory holds.
 func (r Rendezvous) meet(ctx context.Context, dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	seat := func(n int) string { return dir + string(os.PathSeparator) + "arrival-" + strconv.Itoa(n) }
+	arrivalPath := func(n int) string { return dir + string(os.PathSeparator) + "arrival-" + strconv.Itoa(n) }
 	for n := 1; ; n++ {
-		if err := os.Mkdir(seat(n), 0o777); err == nil {
+		if err := os.Mkdir(arrivalPath(n), 0o777); err == nil {
 			break
 		} else if !errors.Is(err, os.ErrExist) {
 			return err
 		}
 	}
 	for {
-		if _, err := os.Stat(seat(r.Count)); !errors.Is(err, os.ErrNotExist) {
+		if _, err := os.Stat(arrivalPath(r.Count)); !errors.Is(err, os.ErrNotExist) {
 			return err
 		}
 		if err := sleep(ctx, 10*time.Millisecond); err != nil {
@@ -165,7 +166,8 @@ func (r Rendezvous) meet(ctx context.Context, dir string) error {
 	}
 }
 
-// Mark tells whoever watches the stub that it has reached a named point.
+// Mark tells the test that the stub has reached a named point. See
+// [Options.OnMark].
 type Mark string
 
 func (m Mark) check() error { return required("mark", m) }
@@ -177,8 +179,8 @@ func (m Mark) run(s *script) error {
 	return nil
 }
 
-// Pause is a [Mark] at which the stub waits until the watcher lets it go on.
-// With no watcher it does nothing.
+// Pause is a [Mark] at which the stub waits until the test releases it. See
+// [Options.OnPause]. If no test is watching, it does nothing.
 type Pause string
 
 func (p Pause) check() error { return required("pause", p) }
@@ -187,6 +189,6 @@ func (p Pause) run(s *script) error {
 	if err := Mark(p).run(s); err != nil || s.options.OnPause == nil {
 		return err
 	}
-	s.options.OnPause(s.waits(), s.text(string(p)))
-	return interruption(s.waits())
+	s.options.OnPause(s.waitContext(), s.text(string(p)))
+	return interruption(s.waitContext())
 }

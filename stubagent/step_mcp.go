@@ -26,7 +26,7 @@ type CallTool struct {
 func (c CallTool) check() error { return required("name", c.Name) }
 
 func (c CallTool) run(s *script) error {
-	ctx, name := s.waits(), s.text(c.Server)
+	ctx, name := s.waitContext(), s.text(c.Server)
 	var server, answer jsontext.Value
 	s.withSession(s.sessionID, func(known *session) {
 		for _, offered := range known.mcpServers {

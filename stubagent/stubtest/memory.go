@@ -9,7 +9,7 @@ import (
 	"github.com/acpdrive/acpdrive/transport/stdio"
 )
 
-// Conn starts a stub in memory and returns the way to it, for a test that
+// Conn starts a stub in memory and returns a connection to it, for a test that
 // calls [driver.Connect] itself. Such a stub has no exit status: when it exits,
 // the connection ends.
 func (s *Stub) Conn() driver.Conn { return s.conn(nil) }

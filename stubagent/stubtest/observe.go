@@ -9,9 +9,9 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 )
 
-// patience bounds a wait for a process, so that the test fails with a reason
+// waitTimeout bounds a wait for a process, so that the test fails with a reason
 // and not at go test's timeout.
-const patience = time.Minute
+const waitTimeout = time.Minute
 
 // A Message is a frame that a stub received. A response has no Method.
 type Message struct {
@@ -20,13 +20,14 @@ type Message struct {
 	Params json.RawMessage `json:"params"`
 	Result json.RawMessage `json:"result"`
 	Error  *acp.Error      `json:"error"`
-	// Frame is the whole line, and all there is of one that is not a message.
+	// Frame is the whole line. It is the only field set if the line is not a
+	// JSON-RPC message.
 	Frame []byte `json:"-"`
 }
 
 // Received returns what the stubs have received so far, in order: everything,
 // or only the given methods, among which "" stands for responses. A message
-// is there before the stub acts on it.
+// is listed before the stub acts on it.
 func (s *Stub) Received(methods ...string) []Message {
 	return read(s, func() []Message { return s.matching(methods...) })
 }
@@ -40,8 +41,8 @@ func (s *Stub) matching(methods ...string) []Message {
 // Await returns the first message of that method that Await has not yet
 // returned, and waits for one if need be.
 //
-// Like the other waits it fails the test after a minute. With stubs in memory
-// only it has no limit, since their clock may be a fake one.
+// Like the other waits it fails the test after a minute. If all the stubs
+// are in memory there is no limit, since their clock may be a fake one.
 func (s *Stub) Await(method string) (message Message) {
 	s.t.Helper()
 	s.await("the message "+method, func() bool {
@@ -125,9 +126,9 @@ func (s *Stub) waitFor(limit time.Duration, holds func() bool) bool {
 func (s *Stub) await(what string, holds func() bool) {
 	s.t.Helper()
 	ctx := s.over
-	if read(s, func() bool { return s.dismantle != nil }) {
+	if read(s, func() bool { return s.stopListening != nil }) {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, patience)
+		ctx, cancel = context.WithTimeout(ctx, waitTimeout)
 		defer cancel()
 	}
 	held := false

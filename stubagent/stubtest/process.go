@@ -32,7 +32,7 @@ func init() {
 
 // A Process is a stub or a child of one, as it was when asked about.
 type Process struct {
-	// PID is the id that the process sees itself have.
+	// PID is the process's id in its own PID namespace.
 	PID int
 	// Child says that a [stubagent.Child] step started it.
 	Child bool
@@ -95,7 +95,7 @@ func (s *Stub) prepare() error {
 		Env: driver.Env{Set: map[string]string{"GORACE": strings.TrimSpace(os.Getenv("GORACE") + " atexit_sleep_ms=0")}},
 	}
 	s.change(func() {
-		s.dismantle = func() {
+		s.stopListening = func() {
 			if err := errors.Join(listener.Close(), os.RemoveAll(dir)); err != nil {
 				s.t.Errorf("stubtest: %v", err)
 			}
@@ -166,15 +166,15 @@ func (s *Stub) AwaitExit() {
 }
 
 // Kill ends all of [Stub.Processes], for a test that leaves some on purpose.
-// It sends no signal: each exits with status 1 when its line to the test is
-// cut, as it also does if the test binary dies.
+// It sends no signal: each exits with status 1 when its connection to the test
+// closes, which also happens if the test binary dies.
 func (s *Stub) Kill() {
 	s.t.Helper()
 	left := read(s, s.running)
 	for _, p := range left {
 		control.HangUp(p.conn)
 	}
-	if !s.waitFor(patience, func() bool { return !slices.ContainsFunc(left, func(p *process) bool { return p.Running }) }) {
+	if !s.waitFor(waitTimeout, func() bool { return !slices.ContainsFunc(left, func(p *process) bool { return p.Running }) }) {
 		s.t.Errorf("stubtest: could not end all of %v", left)
 	}
 }

@@ -12,30 +12,30 @@ import (
 
 // A Stub is a scenario, and the record of every agent that has played it for
 // one test. Its methods are safe for concurrent use, but those that can fail
-// the test do so with Fatal, and belong on the test's goroutine.
+// the test call Fatal, so call them on the test's goroutine.
 //
-// Make the Stub before whatever ends its agents in a Cleanup, so that the
-// check for leftovers comes last.
+// Make the Stub before registering a Cleanup that ends its agents. Cleanups
+// run in reverse, so the check for leftover processes then runs last.
 type Stub struct {
 	t        testing.TB
 	scenario stubagent.Scenario
 	file     []byte
-	over     context.Context // ends when the test has been judged
+	over     context.Context // ends after the final checks
 	workers  sync.WaitGroup
 
 	listen  sync.Once
 	command driver.Command
 
-	mu        sync.Mutex
-	changed   chan struct{} // closed and replaced at each change below
-	dismantle func()        // undoes listen
-	received  []Message
-	awaited   map[string]int // messages that Await has returned, by method
-	marks     map[string]int // reached and not yet awaited
-	released  map[string]bool
-	processes []*process
-	inMemory  int // still serving
-	failures  []string
+	mu            sync.Mutex
+	changed       chan struct{} // closed and replaced at each change below
+	stopListening func()        // undoes listen
+	received      []Message
+	awaited       map[string]int // messages that Await has returned, by method
+	marks         map[string]int // reached and not yet awaited
+	released      map[string]bool
+	processes     []*process
+	inMemory      int // still serving
+	failures      []string
 }
 
 // New prepares a scenario, and fails the test if it is not valid. It starts
@@ -63,10 +63,10 @@ func New(t testing.TB, scenario stubagent.Scenario) *Stub {
 	s.over, finish = context.WithCancel(context.Background())
 	t.Cleanup(func() {
 		t.Helper()
-		s.judge()
+		s.checkAtEnd()
 		finish()
-		if dismantle := read(s, func() func() { return s.dismantle }); dismantle != nil {
-			dismantle()
+		if stopListening := read(s, func() func() { return s.stopListening }); stopListening != nil {
+			stopListening()
 		}
 		s.workers.Wait()
 	})
@@ -83,7 +83,7 @@ func Load(t testing.TB, nameOrPath string) *Stub {
 	return New(t, scenario)
 }
 
-// Start runs a stub process and returns it past the handshake, or fails the
+// Start runs a stub process and completes the handshake, or fails the
 // test. The agent is closed when the test ends. Options may be nil.
 func (s *Stub) Start(options *driver.Options) *driver.Agent {
 	s.t.Helper()
@@ -113,9 +113,9 @@ func (s *Stub) adopt(agent *driver.Agent, err error) *driver.Agent {
 	return agent
 }
 
-func (s *Stub) judge() {
+func (s *Stub) checkAtEnd() {
 	s.t.Helper()
-	// A replay gives its last verdict when it sees its input end.
+	// A replay may report a failure when its input ends.
 	s.waitFor(exitLag, func() bool { return len(s.running()) == 0 && (s.inMemory == 0 || s.scenario.Replay == "") })
 	if left := read(s, s.running); len(left) > 0 {
 		s.t.Errorf("stubtest: still running after the test: %v", left)

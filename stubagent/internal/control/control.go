@@ -1,4 +1,4 @@
-// Package control is the line between a stub's processes and the test that
+// Package control is the channel between a stub's processes and the test that
 // watches them: a local socket, with one connection for each process.
 //
 // The connection is the process's identity. It closes when the process ends,
@@ -38,7 +38,7 @@ type Event struct {
 	Data []byte `json:"data,omitzero"`
 }
 
-// A Reporter is a process's end of the line. A nil Reporter reports nothing.
+// A Reporter is a process's end of the connection. A nil Reporter reports nothing.
 type Reporter struct {
 	socket string
 	conn   net.Conn
@@ -46,10 +46,10 @@ type Reporter struct {
 	acks   chan struct{}
 }
 
-// Dial announces this process as a Stub or a Child. It calls hungUp, which
-// must not return, when the watcher closes the line. With no socket it
+// Dial announces this process as a Stub or a Child. It calls onHangUp, which
+// must not return, when the watcher closes the connection. With no socket it
 // returns nil.
-func Dial(socket string, kind Kind, hungUp func()) (*Reporter, error) {
+func Dial(socket string, kind Kind, onHangUp func()) (*Reporter, error) {
 	if socket == "" {
 		return nil, nil
 	}
@@ -62,7 +62,7 @@ func Dial(socket string, kind Kind, hungUp func()) (*Reporter, error) {
 		for awaitAck(conn) {
 			r.acks <- struct{}{}
 		}
-		hungUp()
+		onHangUp()
 	}()
 	r.Report(kind, nil)
 	return r, nil
@@ -93,7 +93,7 @@ func (r *Reporter) Pause(ctx context.Context, name string) {
 	awaitAck(conn)
 }
 
-// send leaves a broken line for awaitAck to find.
+// send leaves a broken connection for awaitAck to find.
 func send(conn net.Conn, kind Kind, data []byte) {
 	line, _ := json.Marshal(Event{kind, os.Getpid(), data})
 	_, _ = conn.Write(append(line, '\n'))
@@ -115,6 +115,6 @@ func Watch(conn net.Conn, note func(Event)) {
 			return
 		}
 		note(event)
-		_, _ = conn.Write([]byte{0}) // the next read finds a broken line
+		_, _ = conn.Write([]byte{0}) // the next read finds a broken connection
 	}
 }

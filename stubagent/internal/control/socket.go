@@ -31,7 +31,7 @@ func dial(socket string) (net.Conn, error) {
 	return net.Dial("unix", socket)
 }
 
-// HangUp tells the process at the other end of conn to exit. The line stays
+// HangUp tells the process at the other end of conn to exit. The connection stays
 // open for reading, and ends when the process does.
 func HangUp(conn net.Conn) {
 	if half, ok := conn.(interface{ CloseWrite() error }); ok {
