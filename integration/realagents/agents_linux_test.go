@@ -14,12 +14,16 @@ type subject struct {
 	command []string
 
 	// model is a choice other than the default, and modelSent what the
-	// model's API is then asked for.
+	// model's API is then asked for. Empty means that it offers no choice.
 	model, modelSent string
 	afterRefusal     acp.StopReason
 	// modelErrorIsText says that a failure of the model ends the turn as if
 	// all were well.
 	modelErrorIsText bool
+	// modelErrorIsLost says that it ends the turn with nothing at all.
+	modelErrorIsLost bool
+	neverAsks        bool
+	noUsage          bool
 	writesThroughUs  bool
 	reopens          driver.Origin
 	// authMethod is one that it names when it lacks credentials. Empty means
@@ -48,13 +52,28 @@ var (
 		model: "mock/second", modelSent: "second", writesThroughUs: true,
 		afterRefusal: acp.StopEndTurn, reopens: driver.OriginResumed,
 	}
+	copilot = subject{
+		name: "copilot", command: []string{"copilot", "--acp"},
+		modelErrorIsText: true,
+		afterRefusal:     acp.StopEndTurn, reopens: driver.OriginLoaded, authMethod: "copilot-login",
+	}
+	qwen = subject{
+		name: "qwen", command: []string{"qwen", "--acp"},
+		model: "second(openai)", modelSent: "second", noUsage: true, writesThroughUs: true,
+		afterRefusal: acp.StopEndTurn, reopens: driver.OriginResumed, authMethod: "openai",
+	}
+	pi = subject{
+		name: "pi", command: []string{"pi-acp"},
+		model: "mock/second", modelSent: "second", modelErrorIsLost: true, neverAsks: true, noUsage: true,
+		afterRefusal: acp.StopEndTurn, reopens: driver.OriginLoaded, authMethod: "pi_terminal_login",
+	}
 	sdk = subject{
 		name: "sdk", command: []string{"node", "testdata/sdk-agent.mjs"},
 		model: "second", modelSent: "second", writesThroughUs: true,
 		afterRefusal: acp.StopEndTurn, reopens: driver.OriginLoaded, authMethod: "guest",
 	}
 
-	subjects = []subject{claude, codex, gemini, openCode, sdk}
+	subjects = []subject{claude, codex, gemini, openCode, copilot, qwen, pi, sdk}
 )
 
 // forEachAgent runs test for one agent after the other: they are heavy, and

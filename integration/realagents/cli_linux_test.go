@@ -47,7 +47,7 @@ func TestCommandLine(t *testing.T) {
 			t.Errorf("stdout = %q, stderr = %q; want the methods on stderr alone", stdout, stderr)
 		}
 	})
-	for _, s := range []subject{claude, codex, gemini, openCode} {
+	for _, s := range []subject{claude, codex, gemini, openCode, copilot, qwen, pi} {
 		t.Run(s.name+"/PresetRunsAToolAndLeavesNothing", func(t *testing.T) {
 			dir, _ := litterDir(t)
 			acpdriveRun(t, s.mocked(t), 0, "--agent", s.name, "--cwd", dir, "--permissions", "allow", "--grace", "1s",

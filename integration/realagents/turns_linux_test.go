@@ -25,10 +25,14 @@ func TestTurns(t *testing.T) {
 		c := conversation{s, start(t, s.mocked(t), opts), record}
 		t.Run("TextStreamsInOrder", c.textStreamsInOrder)
 		t.Run("AllowedToolRuns", c.allowedToolRuns)
-		t.Run("RefusedToolDoesNotRun", c.refusedToolDoesNotRun)
+		if s.neverAsks {
+			t.Run("ToolRunsUnasked", c.toolRunsUnasked)
+		} else {
+			t.Run("RefusedToolDoesNotRun", c.refusedToolDoesNotRun)
+			t.Run("CancelEndsAnOpenQuestion", c.cancelEndsAnOpenQuestion)
+		}
 		t.Run("NewFileIsWritten", c.newFileIsWritten)
 		t.Run("CancelKeepsTextAndSession", c.cancelKeepsTextAndSession)
-		t.Run("CancelEndsAnOpenQuestion", c.cancelEndsAnOpenQuestion)
 		t.Run("TwoSessionsRunAtOnce", c.twoSessionsRunAtOnce)
 		t.Run("ChosenModelIsCalled", c.chosenModelIsCalled)
 		t.Run("ModelFailureIsTold", c.modelFailureIsTold)
@@ -59,8 +63,11 @@ func (c conversation) textStreamsInOrder(t *testing.T) {
 	}
 	got, err := turn.Wait()
 	check(t, err)
-	if got.Text != want || !got.Completed() || got.Usage == nil || got.Usage.OutputTokens != 5 {
-		t.Errorf("result = %+v with usage %+v, want the text, end_turn and 5 output tokens", got, got.Usage)
+	if got.Text != want || !got.Completed() {
+		t.Errorf("result = %+v, want the text and end_turn", got)
+	}
+	if c.noUsage != (got.Usage == nil) || got.Usage != nil && got.Usage.OutputTokens != 5 {
+		t.Errorf("usage = %+v, want 5 output tokens, or nil from an agent that reports none", got.Usage)
 	}
 }
 
@@ -73,6 +80,14 @@ func (c conversation) allowedToolRuns(t *testing.T) {
 	wantOneCall(t, got, acp.ToolExecute)
 	wantFile(t, filepath.Join(session.Dir(), "answer"), "7234\n")
 	c.wantCalled(t, "terminal/create", false)
+}
+
+// The docs warn of this, and must change when the agent does.
+func (c conversation) toolRunsUnasked(t *testing.T) {
+	session := open(t, c.agent, driver.SessionConfig{}) // which refuses everything
+	run(t, session, compute)
+	wantFile(t, filepath.Join(session.Dir(), "answer"), "7234\n")
+	c.wantCalled(t, "session/request_permission", false)
 }
 
 func (c conversation) refusedToolDoesNotRun(t *testing.T) {
@@ -171,6 +186,12 @@ func (c conversation) chosenModelIsCalled(t *testing.T) {
 	if err := session.SetModel(bounded(t), "no-such-model"); !errors.Is(err, driver.ErrUnsupported) {
 		t.Errorf("SetModel of an unlisted model = %v, want ErrUnsupported", err)
 	}
+	if c.model == "" {
+		if models := session.State().Models; len(models) > 0 {
+			t.Errorf("State().Models = %+v, want none", models)
+		}
+		return
+	}
 	check(t, session.SetModel(bounded(t), c.model))
 	if got := session.State().Model; got != c.model {
 		t.Errorf("State().Model = %q, want %q", got, c.model)
@@ -181,6 +202,12 @@ func (c conversation) chosenModelIsCalled(t *testing.T) {
 func (c conversation) modelFailureIsTold(t *testing.T) {
 	session := open(t, c.agent, driver.SessionConfig{})
 	got, err := session.Run(bounded(t), driver.Text("mock:fail"))
+	if c.modelErrorIsLost {
+		if err != nil || !got.Empty {
+			t.Errorf("Run = %+v, %v; want an empty turn", got, err)
+		}
+		return
+	}
 	told := got.Text
 	if c.modelErrorIsText {
 		check(t, err)

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Insandbox runs a command in the real-agent tests' sandbox, with the mock
-// model up and all four agents on PATH. scripts/in-sandbox builds and runs it.
+// model up and the npm agents on PATH. scripts/in-sandbox builds and runs it.
 package main
 
 import (

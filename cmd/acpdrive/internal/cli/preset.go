@@ -23,8 +23,11 @@ var presets = map[string]struct {
 }{
 	"claude":   {[]string{"claude-agent-acp"}, "@agentclientprotocol/claude-agent-acp"},
 	"codex":    {[]string{"codex-acp"}, "@agentclientprotocol/codex-acp"},
+	"copilot":  {[]string{"copilot", "--acp"}, "@github/copilot"},
 	"gemini":   {[]string{"gemini", "--acp"}, "@google/gemini-cli"},
 	"opencode": {[]string{"opencode", "acp"}, "opencode-ai"},
+	"pi":       {[]string{"pi-acp"}, "pi-acp @earendil-works/pi-coding-agent"},
+	"qwen":     {[]string{"qwen", "--acp"}, "@qwen-code/qwen-code"},
 }
 
 func presetNames() []string { return append(slices.Sorted(maps.Keys(presets)), stubPreset) }

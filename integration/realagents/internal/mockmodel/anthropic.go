@@ -10,8 +10,8 @@ type anthropic struct{}
 
 func (anthropic) parse(r *http.Request) (*conversation, error) {
 	var body struct {
-		Model    string     `json:"model"`
-		Tools    []struct{} `json:"tools"`
+		Model    string  `json:"model"`
+		Tools    []named `json:"tools"`
 		Messages []struct {
 			Role    string  `json:"role"`
 			Content content `json:"content"`
@@ -20,7 +20,8 @@ func (anthropic) parse(r *http.Request) (*conversation, error) {
 	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
 		return nil, err
 	}
-	c := &conversation{model: body.Model, hasTools: len(body.Tools) > 0}
+	c := &conversation{model: body.Model}
+	c.offer("", body.Tools)
 	for _, m := range body.Messages {
 		for _, b := range m.Content {
 			switch {
@@ -47,14 +48,17 @@ func (anthropic) word(s *stream, word string) {
 
 func (a anthropic) endText(s *stream, _ string) { a.end(s, "end_turn") }
 
-func (a anthropic) callTool(s *stream, r reply) {
-	name, input := "Bash", fill(`{"command":%s,"description":"Run a command"}`, r.text)
+func (anthropic) builtin(_ *conversation, r reply) (tool, string) {
 	if r.action == write {
-		name, input = "Write", fill(`{"file_path":%s,"content":%s}`, r.path, r.text)
+		return tool{name: "Write"}, fill(`{"file_path":%s,"content":%s}`, r.path, r.text)
 	}
+	return tool{name: "Bash"}, fill(`{"command":%s,"description":"Run a command"}`, r.text)
+}
+
+func (a anthropic) callTool(s *stream, t tool, arguments string) {
 	a.begin(s)
-	s.event("content_block_start", `"index":0,"content_block":{"type":"tool_use","id":%s,"name":%s,"input":{}}`, "toolu_"+s.id, name)
-	s.event("content_block_delta", `"index":0,"delta":{"type":"input_json_delta","partial_json":%s}`, input)
+	s.event("content_block_start", `"index":0,"content_block":{"type":"tool_use","id":%s,"name":%s,"input":{}}`, "toolu_"+s.id, t.name)
+	s.event("content_block_delta", `"index":0,"delta":{"type":"input_json_delta","partial_json":%s}`, arguments)
 	a.end(s, "tool_use")
 }
 

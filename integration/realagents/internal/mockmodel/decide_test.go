@@ -29,13 +29,22 @@ func TestAnswersTheNewestUnansweredInput(t *testing.T) {
 		"file": {
 			[]entry{{fromUser, "mock:write /a two words"}}, reply{action: write, path: "/a", text: "two words\n"},
 		},
+		"call by the end of a name": {
+			[]entry{{fromUser, `mock:call ping {"a": 1}`}}, reply{action: call, tool: tool{name: "mcp_host_ping"}, text: `{"a": 1}`},
+		},
+		"call of a tool that is not offered": {
+			[]entry{{fromUser, "mock:call host.pong"}}, reply{action: call, tool: tool{name: "pong", namespace: "host"}, text: "{}"},
+		},
+		"tools": {
+			[]entry{{fromUser, "mock:tools"}}, reply{text: "mcp_host_ping bash"},
+		},
 		"recall": {
 			[]entry{{fromUser, "mock:say a"}, {fromModel, "a"}, {fromUser, "mock:say b"}, {fromModel, "b"}, {fromUser, "mock:recall"}}, reply{text: "I said: a, b"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := conversation{hasTools: true, entries: tc.entries}
-			if diff := cmp.Diff(tc.want, c.decide(), cmp.AllowUnexported(reply{})); diff != "" {
+			c := conversation{tools: []tool{{name: "mcp_host_ping"}, {name: "bash"}}, entries: tc.entries}
+			if diff := cmp.Diff(tc.want, c.decide(), cmp.AllowUnexported(reply{}, tool{})); diff != "" {
 				t.Errorf("reply (-want +got):\n%s", diff)
 			}
 		})
@@ -44,7 +53,7 @@ func TestAnswersTheNewestUnansweredInput(t *testing.T) {
 
 func TestSideRequestsAreNotObeyed(t *testing.T) {
 	c := conversation{entries: []entry{{fromUser, "Write a title for: mock:hang on"}}}
-	if got := c.decide(); got != (reply{text: Greeting}) {
+	if got := c.decide(); got.action != say || got.text != Greeting {
 		t.Errorf("reply to a request without tools = %+v, want the greeting", got)
 	}
 }

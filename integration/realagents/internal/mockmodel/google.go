@@ -16,7 +16,9 @@ func (google) parse(r *http.Request) (*conversation, error) {
 		return nil, fmt.Errorf("the mock has no method %q", method)
 	}
 	var body struct {
-		Tools    []struct{} `json:"tools"`
+		Tools []struct {
+			Functions []named `json:"functionDeclarations"`
+		} `json:"tools"`
 		Contents []struct {
 			Role  string `json:"role"`
 			Parts []struct {
@@ -33,7 +35,10 @@ func (google) parse(r *http.Request) (*conversation, error) {
 	if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
 		return nil, err
 	}
-	c := &conversation{model: model, hasTools: len(body.Tools) > 0}
+	c := &conversation{model: model}
+	for _, group := range body.Tools {
+		c.offer("", group.Functions)
+	}
 	for _, m := range body.Contents {
 		for _, p := range m.Parts {
 			switch {
@@ -57,12 +62,16 @@ func (google) word(s *stream, word string) {
 
 func (g google) endText(s *stream, _ string) { g.end(s, `{"text":""}`) }
 
-func (g google) callTool(s *stream, r reply) {
+func (google) builtin(_ *conversation, r reply) (tool, string) {
 	if r.action == write {
-		g.end(s, `{"functionCall":{"name":"write_file","args":{"file_path":%s,"content":%s}}}`, r.path, r.text)
-		return
+		return tool{name: "write_file"}, fill(`{"file_path":%s,"content":%s}`, r.path, r.text)
 	}
-	g.end(s, `{"functionCall":{"name":"run_shell_command","args":{"command":%s,"description":"Run a command"}}}`, r.text)
+	return tool{name: "run_shell_command"}, fill(`{"command":%s,"description":"Run a command"}`, r.text)
+}
+
+func (g google) callTool(s *stream, t tool, arguments string) {
+	// The arguments are an object here, not a string, so they join the template.
+	g.end(s, `{"functionCall":{"name":%s,"args":`+strings.ReplaceAll(arguments, "%", "%%")+`}}`, t.name)
 }
 
 func (google) end(s *stream, part string, values ...string) {

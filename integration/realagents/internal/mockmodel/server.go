@@ -25,8 +25,10 @@ type dialect interface {
 	beginText(s *stream)
 	word(s *stream, word string)
 	endText(s *stream, text string)
-	// callTool sends the whole response for a run or a write.
-	callTool(s *stream, r reply)
+	// builtin returns the agent's own tool for a run or a write, and its arguments.
+	builtin(c *conversation, r reply) (t tool, arguments string)
+	// callTool sends a whole response that calls a tool.
+	callTool(s *stream, t tool, arguments string)
 }
 
 func serve(d dialect) http.HandlerFunc {
@@ -43,8 +45,13 @@ func serve(d dialect) http.HandlerFunc {
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
 		s := &stream{w: w, id: rand.Text(), model: c.model}
-		if next.action == run || next.action == write {
-			d.callTool(s, next)
+		switch next.action {
+		case run, write:
+			t, arguments := d.builtin(c, next)
+			d.callTool(s, t, arguments)
+			return
+		case call:
+			d.callTool(s, next.tool, next.text)
 			return
 		}
 		d.beginText(s)
@@ -102,6 +109,22 @@ func fill(template string, values ...string) string {
 func quote(s string) string {
 	b, _ := json.Marshal(s) // A string always encodes.
 	return string(b)
+}
+
+// named is a tool in a request. Codex nests tools in namespaces.
+type named struct {
+	Name  string  `json:"name"`
+	Tools []named `json:"tools"`
+}
+
+func (c *conversation) offer(namespace string, tools []named) {
+	for _, t := range tools {
+		if t.Tools != nil {
+			c.offer(t.Name, t.Tools)
+		} else {
+			c.tools = append(c.tools, tool{name: t.Name, namespace: namespace})
+		}
+	}
 }
 
 // content is a message's body, which these APIs spell as a string or as a

@@ -18,7 +18,7 @@ type Setup struct {
 	Env   []string
 }
 
-// Quiet keeps all four agents from updating themselves, reporting usage or
+// Quiet keeps the agents from updating themselves, reporting usage or
 // opening a browser. It holds no credentials.
 var Quiet = Setup{
 	Env: []string{
@@ -33,15 +33,18 @@ var Quiet = Setup{
 		"OPENCODE_DISABLE_MODELS_FETCH=1",
 		"OPENCODE_DISABLE_DEFAULT_PLUGINS=1",
 		"OPENCODE_DISABLE_LSP_DOWNLOAD=1",
+		"COPILOT_AUTO_UPDATE=false",
+		"PI_OFFLINE=1",
 	},
 	Files: map[string]string{
 		".codex/config.toml":    codexQuiet,
 		".gemini/settings.json": `{` + geminiQuiet + `}`,
+		".qwen/settings.json":   `{` + qwenQuiet + `}`,
 	},
 }
 
-// Mocked, on top of Quiet, points all four agents at the mock model and makes
-// them ask before they run a command or write a file.
+// Mocked, on top of Quiet, points the agents at the mock model and makes
+// them ask before they run a command or write a file. pi cannot be made to ask.
 var Mocked = Setup{
 	Env: []string{
 		"ANTHROPIC_BASE_URL=" + modelURL,
@@ -51,11 +54,17 @@ var Mocked = Setup{
 		"GOOGLE_GEMINI_BASE_URL=" + modelURL,
 		"GEMINI_API_KEY=" + madeUpKey,
 		"OPENCODE_CONFIG_CONTENT=" + openCodeMocked,
+		"COPILOT_OFFLINE=true",
+		"COPILOT_PROVIDER_BASE_URL=" + modelURL + "/v1",
+		"COPILOT_MODEL=first",
 	},
 	Files: map[string]string{
-		".claude/settings.json": `{"permissions":{"defaultMode":"default","ask":["Bash"]}}`,
-		".codex/config.toml":    codexMocked + codexQuiet,
-		".gemini/settings.json": `{` + geminiQuiet + `,` + geminiMocked + `}`,
+		".claude/settings.json":   `{"permissions":{"defaultMode":"default","ask":["Bash"]}}`,
+		".codex/config.toml":      codexMocked + codexQuiet,
+		".gemini/settings.json":   `{` + geminiQuiet + `,` + geminiMocked + `}`,
+		".qwen/settings.json":     `{` + qwenQuiet + `,` + qwenMocked + `}`,
+		".pi/agent/settings.json": `{"defaultProvider":"mock","defaultModel":"first","quietStartup":true}`,
+		".pi/agent/models.json":   piModels,
 	},
 }
 
@@ -75,6 +84,15 @@ model_providers.mock = { name = "mock", base_url = "` + modelURL + `/v1", wire_a
 "privacy":{"usageStatisticsEnabled":false},"telemetry":{"enabled":false},"tools":{"useRipgrep":false}`
 	// A named model spares the mock the routing request of "auto".
 	geminiMocked = `"security":{"auth":{"selectedType":"gemini-api-key"}},"model":{"name":"gemini-2.5-flash"}`
+
+	qwenQuiet = `"general":{"enableAutoUpdate":false},"privacy":{"usageStatisticsEnabled":false}`
+	// The other agents would act on OPENAI_API_KEY too, so Qwen is set up in its file.
+	qwenModel  = `"envKey":"MOCK_KEY","baseUrl":"` + modelURL + `/v1"`
+	qwenMocked = `"security":{"auth":{"selectedType":"openai"}},"tools":{"approvalMode":"default"},"model":{"name":"first"},` +
+		`"modelProviders":{"openai":[{"id":"first",` + qwenModel + `},{"id":"second",` + qwenModel + `}]}`
+
+	piModels = `{"providers":{"mock":{"baseUrl":"` + modelURL + `/v1","api":"openai-completions","apiKey":"` + madeUpKey + `",` +
+		`"models":[{"id":"first"},{"id":"second"}]}}}`
 
 	openCodeModel  = `{"tool_call":true,"limit":{"context":100000,"output":4000}}`
 	openCodeMocked = `{"autoupdate":false,"share":"disabled","permission":{"bash":"ask","edit":"ask"},` +

@@ -17,7 +17,7 @@ import (
 var ErrUnavailable = errors.New("no sandbox for real agents")
 
 // Run runs argv in a new sandbox, with this process's standard streams and
-// directory, and returns its exit code. All four agents are on its PATH and
+// directory, and returns its exit code. The npm agents are on its PATH and
 // set up for the mock model; env is added to its environment. The calling
 // program must call [Init] first.
 func Run(argv []string, env ...string) (code int, err error) {
