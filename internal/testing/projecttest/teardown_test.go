@@ -8,10 +8,10 @@ import (
 	"testing"
 )
 
-func TestTeardownsPackagesImportOnlyProc(t *testing.T) {
+func TestTeardownsPackagesImportOnlyTheKernelsPackages(t *testing.T) {
 	const internal = "teardown/internal/"
-	for _, name := range []string{"proc", "scan", "receipt"} {
-		allowed := []string{module + internal + name, module + internal + "proc"}
+	for _, name := range []string{"proc", "scan", "receipt", "confine", "landlock"} {
+		allowed := []string{module + internal + name, module + internal + "proc", module + internal + "landlock"}
 		for _, dep := range dependencies(t, internal+name) {
 			if !slices.Contains(allowed, dep) && !strings.HasPrefix(dep, "golang.org/x/sys/") {
 				t.Errorf("%s depends on %s", name, dep)
