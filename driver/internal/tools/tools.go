@@ -69,9 +69,29 @@ type toolKey struct {
 
 type trackedCall struct {
 	Call
-	session acp.SessionID
-	size    int
-	inTurn  bool
+	session   acp.SessionID
+	size      int
+	inTurn    bool
+	announced bool // a tool_call has described it
+}
+
+// continuedBy reports whether m, which has c's id, is about c. Agents use ids
+// again, and a policy must not judge a new call by an old one's kind or paths.
+func (c *trackedCall) continuedBy(m Message, phase Phase) bool {
+	u := m.Fields
+	retitled := u.Title != nil && *u.Title != c.Title
+	switch {
+	case m.Source == Update:
+		return true
+	case m.Source == Question:
+		fromEarlierTurn := !c.inTurn && phase != BetweenTurns
+		return c.isOpen() && (!fromEarlierTurn || !c.Cancelled && !retitled)
+	case !c.inTurn:
+		return false
+	case !c.isOpen():
+		return !retitled && u.Status == c.Status // the last word, said twice
+	}
+	return !c.announced || !retitled
 }
 
 func (c *trackedCall) key() toolKey { return toolKey{c.session, c.ToolCallID} }
@@ -83,8 +103,7 @@ func (c *trackedCall) openInTurn() int {
 	return 0
 }
 
-// AsUpdate turns an announcement into an update. So a call that is announced
-// twice, or after a request for permission named it, keeps what was known of it.
+// AsUpdate turns an announcement into the fields of a [Message].
 func AsUpdate(c *acp.ToolCall) *acp.ToolCallUpdate {
 	u := &acp.ToolCallUpdate{
 		ToolCallID: c.ToolCallID, Title: &c.Title, Kind: c.Kind, Status: c.Status,
@@ -108,7 +127,9 @@ func (t *Tracker) trim(limit int) {
 	for t.bytes > limit && len(t.order) > 1 {
 		c := t.order[0]
 		t.order[0], t.order = nil, t.order[1:]
-		delete(t.byKey, c.key())
+		if t.byKey[c.key()] == c {
+			delete(t.byKey, c.key())
+		}
 		t.bytes -= c.size
 		t.open -= c.openInTurn()
 		t.dropped = t.dropped || c.inTurn
@@ -128,17 +149,24 @@ func (t *Tracker) CancelOpen() {
 func (t *Tracker) Merge(m Message, phase Phase, limit int) (call *Call, size int, changed bool) {
 	u := m.Fields
 	c := t.byKey[toolKey{m.Session, u.ToolCallID}]
+	inherits := c != nil && c.continuedBy(m, phase)
+	if c != nil && !inherits && c.inTurn && !c.isOpen() {
+		c = nil // the finished call stays in the turn, beside the new one
+	}
 	unknown := c == nil
 	if unknown {
 		c = &trackedCall{session: m.Session}
 	}
-	// A new call inherits nothing from an earlier turn's that had its id.
-	fresh := unknown || m.Source == Announcement && !c.inTurn
-	if fresh {
-		c.Call = Call{ToolCall: acp.ToolCall{ToolCallID: u.ToolCallID, Kind: acp.ToolOther, Status: acp.ToolPending}}
-	}
-	status := c.Status
+	status, fresh := c.Status, !inherits && !c.inTurn
 	t.open -= c.openInTurn()
+	if !inherits {
+		blank := acp.ToolCall{ToolCallID: u.ToolCallID, Kind: acp.ToolOther, Status: acp.ToolPending}
+		if !fresh {
+			blank.Status = status // the same open call, described anew
+		}
+		c.ToolCall, c.announced = blank, false
+	}
+	c.announced = c.announced || m.Source == Announcement
 	c.Apply(u)
 	// An unknown call with no status, title or kind is late output of one that is over.
 	if phase == Replaying || unknown && m.Source == Update && u.Status == "" && u.Title == nil && u.Kind == "" {
