@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver/internal/hooks"
@@ -31,10 +32,11 @@ type Agent struct {
 
 	hooks        hooks.Runner[func()] // OnEvent and OnNotification
 	exitSeen     bool                 // EventExit has been delivered; only hooks use it
-	sessionless  sessionlessRequests
-	largeReplies chan struct{} // a semaphore
-	skipped      atomic.Int64  // pieces of the agent's output
-	dropped      atomic.Int64  // calls of hooks
+	requests     rpc.Requests[pendingRequest]
+	lastAnswer   atomic.Pointer[time.Time] // to a request that named no session
+	largeReplies chan struct{}             // a semaphore
+	skipped      atomic.Int64              // pieces of the agent's output
+	dropped      atomic.Int64              // calls of hooks
 
 	// Only the reader uses these.
 	pendingURLs pendingURLs
@@ -124,32 +126,6 @@ func (a *Agent) spawn(cmd Command) error {
 	}
 	a.attach()
 	return nil
-}
-
-// attach starts reading from the link.
-func (a *Agent) attach() {
-	cfg := rpc.Config{
-		Update:       a.routeUpdate,
-		Pause:        a.wake,
-		Request:      a.routeRequest,
-		Notification: a.routeNotification,
-		Refused:      a.redactReply,
-		Skipped:      a.logSkipped,
-		Explain:      a.explain,
-		Failed:       a.fail,
-		Logger:       a.log,
-	}
-	if a.record != nil {
-		cfg.Tap = func(outbound bool, frame []byte) {
-			if outbound {
-				a.record.Record(transcript.Client, frame)
-			} else {
-				a.record.Record(transcript.Agent, frame)
-			}
-		}
-	}
-	a.rpc = rpc.New(a.link.conn, cfg)
-	a.rpc.Start()
 }
 
 // PID returns the id of the agent's process, or 0 if it has none. Once the

@@ -75,6 +75,9 @@ func (a *Agent) routeRequest(r *rpc.Request, params []byte) {
 		serveIf(terminals, r, params, a.serveCreateTerminal)
 	case acp.MethodTerminalOutput, acp.MethodTerminalWaitForExit, acp.MethodTerminalKill, acp.MethodTerminalRelease:
 		serveIf(terminals, r, params, a.serveTerminal)
+	case acp.MethodCancelRequest, acp.MethodElicitationComplete:
+		a.routeNotification(r.Method, params)
+		r.Acknowledge()
 	default:
 		a.serveVendor(r, params)
 	}
@@ -112,6 +115,11 @@ func invalidParams(why string) *acp.Error {
 
 func (a *Agent) routeNotification(method string, params []byte) {
 	switch {
+	case method == acp.MethodCancelRequest:
+		var n acp.CancelRequestNotification
+		if acp.Unmarshal(params, &n) == nil {
+			a.requests.Cancel(string(n.RequestID))
+		}
 	case method == acp.MethodElicitationComplete:
 		a.elicitationComplete(params)
 	case a.opts.OnNotification != nil:

@@ -7,7 +7,6 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/internal/plain"
 	"github.com/acpdrive/acpdrive/internal/redact"
-	"github.com/acpdrive/acpdrive/internal/rpc"
 )
 
 // addSecrets notes the credentials among NAME=value pairs, to keep them out of
@@ -40,7 +39,7 @@ func (a *Agent) redactRefusal(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
-	reply := *rpc.WireError(err) // a copy: the hook's error may be shared
+	reply := *wireError(err) // a copy: the hook's error may be shared
 	a.redactReply(&reply)
 	return &reply
 }

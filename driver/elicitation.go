@@ -56,7 +56,7 @@ func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
 		r.Reply(nil, invalidParams(fmt.Sprintf("elicitation mode %.100q was not offered", asked.Mode)))
 		return
 	}
-	r.Fallback, r.SessionID = elicitationCancelled, asked.SessionID
+	r.Fallback = elicitationCancelled
 	question := ElicitationRequest{Agent: a, Params: asked}
 	if asked.SessionID != "" {
 		if question.Session = a.session(asked.SessionID); question.Session == nil {
@@ -75,9 +75,9 @@ func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
 		return &answer, err
 	}
 	if question.Session == nil {
-		a.sessionless.serve(r, handle)
+		a.serveSessionless(r, handle)
 	} else {
-		question.Session.serve(r, endsWithTurn, handle)
+		question.Session.serve(r, pendingRequest{life: endsWithTurn, asker: asked.SessionID}, handle)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/acpdrive/acpdrive/internal/lines"
+	"github.com/acpdrive/acpdrive/internal/rpc"
 	"github.com/acpdrive/acpdrive/teardown"
 	"github.com/acpdrive/acpdrive/transport/stdio"
 )
@@ -36,6 +38,18 @@ const exitLag = 3 * time.Second
 
 // local reports whether the agent's paths and programs are this machine's.
 func (l *link) local() bool { return l.proc != nil }
+
+// stream returns the lines behind a Conn of package stdio, or nil. It goes by the
+// exact type: a Conn that embeds one, to watch what it carries, must not be bypassed.
+func (l *link) stream() rpc.Stream {
+	switch conn := l.conn.(type) {
+	case *stdio.Stream:
+		return lines.Of(conn)
+	case *stdio.Process:
+		return lines.Of(conn)
+	}
+	return nil
+}
 
 func (l *link) pid() int {
 	if l.proc == nil {

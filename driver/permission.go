@@ -95,7 +95,7 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 	if !ok {
 		return
 	}
-	r.Fallback, r.SessionID = permissionCancelled, asked.SessionID
+	r.Fallback = permissionCancelled
 	s := a.session(asked.SessionID)
 	if s == nil || len(asked.Options) > maxOptions {
 		r.Decline()
@@ -109,7 +109,7 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 	if s.declining() {
 		a.emitSized(event, size)
 	}
-	s.serveLocked(r, endsWithTurn, func(ctx context.Context) (any, error) {
+	s.serveLocked(r, pendingRequest{life: endsWithTurn, asker: asked.SessionID}, func(ctx context.Context) (any, error) {
 		began := time.Now()
 		var option *acp.PermissionOption
 		if option, event.Err = s.decide(ctx, question); event.Err != nil && ctx.Err() == nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/acpdrive/acpdrive/driver/internal/hooks"
 	"github.com/acpdrive/acpdrive/driver/internal/host"
 	"github.com/acpdrive/acpdrive/driver/internal/tools"
-	"github.com/acpdrive/acpdrive/internal/rpc"
 )
 
 // A Session is one conversation with an agent. It lasts until it or its agent
@@ -42,7 +41,6 @@ type Session struct {
 	declineUntil time.Time
 	turn         *Turn
 	heard        time.Time // the last sign of life; kept only if a timeout needs it
-	pending      map[*rpc.Request]pendingRequest
 	tools        tools.Tracker
 	state        State
 	budget       stateBudget

@@ -137,7 +137,7 @@ func (a *Agent) serveHosted(r *rpc.Request, id acp.SessionID, life lifetime, han
 	if s.turn == nil && s.err == nil {
 		life = endsWithSession
 	}
-	s.serveLocked(r, life, func(ctx context.Context) (any, error) {
+	s.serveLocked(r, pendingRequest{life: life}, func(ctx context.Context) (any, error) {
 		result, err := handle(ctx, s.host)
 		return result, a.redactRefusal(err)
 	})

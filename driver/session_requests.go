@@ -2,9 +2,9 @@ package driver
 
 import (
 	"context"
-	"sync"
 	"time"
 
+	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/internal/rpc"
 )
 
@@ -17,23 +17,26 @@ const (
 	endsWithSession                 // only the session's end
 )
 
-// A pendingRequest is a request that is being served.
+// A pendingRequest is what Agent.requests holds about a request.
 type pendingRequest struct {
-	life lifetime
-	turn *Turn // the one that was running when it came, or nil
+	life    lifetime
+	asker   acp.SessionID // of a question: the session's own id, or a subagent's
+	session *Session      // nil if the request names none
+	turn    *Turn         // the one that was running when it came, or nil
+	came    time.Time     // set if session is nil
 }
 
 // serve answers one of the session's requests with handle, off the reader.
 // The context has the values of the prompt's, if a turn is running.
-func (s *Session) serve(r *rpc.Request, life lifetime, handle func(context.Context) (any, error)) {
+func (s *Session) serve(r *rpc.Request, p pendingRequest, handle func(context.Context) (any, error)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.serveLocked(r, life, handle)
+	s.serveLocked(r, p, handle)
 }
 
-func (s *Session) serveLocked(r *rpc.Request, life lifetime, handle func(context.Context) (any, error)) {
+func (s *Session) serveLocked(r *rpc.Request, p pendingRequest, handle func(context.Context) (any, error)) {
 	s.touch()
-	if s.retired || life == endsWithTurn && s.declining() {
+	if s.retired || p.life == endsWithTurn && s.declining() {
 		r.Decline()
 		return
 	}
@@ -41,13 +44,11 @@ func (s *Session) serveLocked(r *rpc.Request, life lifetime, handle func(context
 	if s.turn != nil {
 		ctx = context.WithoutCancel(s.turn.ctx)
 	}
-	started := r.Serve(ctx, func(ctx context.Context) (any, error) {
-		defer s.served(r)
+	p.session, p.turn = s, s.turn
+	s.agent.requests.Serve(ctx, r, p, func(ctx context.Context) (any, error) {
+		defer s.served()
 		return handle(ctx)
 	})
-	if started {
-		setEntry(&s.pending, r, pendingRequest{life, s.turn})
-	}
 }
 
 // declining reports whether the turn was cancelled or the session is closing, so
@@ -56,54 +57,26 @@ func (s *Session) declining() bool {
 	return s.err != nil || s.cancelled && (s.declineUntil.IsZero() || time.Now().Before(s.declineUntil))
 }
 
-func (s *Session) served(r *rpc.Request) {
+func (s *Session) served() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.pending, r)
 	s.touch()
 }
 
 // cancelRequests cancels the requests whose lifetime is end, or shorter.
 func (s *Session) cancelRequests(end lifetime) {
-	for r, d := range s.pending {
-		if d.life <= end {
+	for r, p := range s.agent.requests.All() {
+		if p.session == s && p.life <= end {
 			r.Cancel()
 		}
 	}
 }
 
-// sessionlessRequests tracks the requests that name no session. Any turn that was
-// running when one came may be waiting for its answer.
-type sessionlessRequests struct {
-	mu       sync.Mutex
-	open     map[*rpc.Request]time.Time
-	answered time.Time
-}
-
-func (l *sessionlessRequests) serve(r *rpc.Request, handle func(context.Context) (any, error)) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	started := r.Serve(context.Background(), func(ctx context.Context) (any, error) {
-		defer func() {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			delete(l.open, r)
-			l.answered = time.Now()
-		}()
+// serveSessionless answers a request that names no session. Any turn that is
+// running may be waiting for the answer.
+func (a *Agent) serveSessionless(r *rpc.Request, handle func(context.Context) (any, error)) {
+	a.requests.Serve(context.Background(), r, pendingRequest{came: time.Now()}, func(ctx context.Context) (any, error) {
+		defer func() { a.lastAnswer.Store(new(time.Now())) }()
 		return handle(ctx)
 	})
-	if started {
-		setEntry(&l.open, r, time.Now())
-	}
-}
-
-// since reports whether a request that came after began is unanswered, and when
-// the last was answered.
-func (l *sessionlessRequests) since(began time.Time) (waiting bool, answered time.Time) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for r, came := range l.open {
-		waiting = waiting || !came.Before(began) && !r.Answered()
-	}
-	return waiting, l.answered
 }

@@ -34,8 +34,8 @@ func (s *Session) CancelSubagent(id acp.SessionID) error {
 		return unsupported(fmt.Sprintf("cancelling subagent %q", id))
 	}
 	s.sendCancel(id)
-	for r := range s.pending {
-		if r.SessionID == id && r.Fallback != nil {
+	for r, p := range s.agent.requests.All() {
+		if p.session == s && p.asker == id {
 			r.Cancel()
 		}
 	}

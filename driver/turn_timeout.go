@@ -61,13 +61,16 @@ func (t *Turn) activity() clock.Activity {
 	if a.Settling || s.cfg.IdleTimeout <= 0 && s.cfg.ToolTimeout <= 0 {
 		return a
 	}
-	waiting, answered := s.agent.sessionless.since(t.began)
-	if a.Paused = waiting || t.phase != running; answered.After(a.Heard) {
-		a.Heard = answered
+	a.Paused = t.phase != running
+	if answered := s.agent.lastAnswer.Load(); answered != nil && answered.After(a.Heard) {
+		a.Heard = *answered
 	}
-	for r, p := range s.pending {
+	for r, p := range s.agent.requests.All() {
 		switch {
-		case p.turn != t || r.Answered():
+		case r.Answered():
+		case p.session == nil:
+			a.Paused = a.Paused || !p.came.Before(t.began)
+		case p.turn != t:
 		case r.Method == acp.MethodTerminalWaitForExit && s.cfg.ToolTimeout > 0:
 			a.InTool = true
 		default:

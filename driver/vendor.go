@@ -77,8 +77,8 @@ func (a *Agent) serveVendor(r *rpc.Request, params []byte) {
 		return result, err
 	}
 	if m.Session == nil {
-		a.sessionless.serve(r, handle)
+		a.serveSessionless(r, handle)
 	} else {
-		m.Session.serve(r, endsWithSession, handle)
+		m.Session.serve(r, pendingRequest{life: endsWithSession}, handle)
 	}
 }

@@ -150,7 +150,7 @@ func TestMessageWithANewlineIsRefused(t *testing.T) {
 	}
 }
 
-func TestEagerWritesStayWholeWhenThePipeFills(t *testing.T) {
+func TestTriedWritesStayWholeWhenThePipeFills(t *testing.T) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
@@ -158,7 +158,7 @@ func TestEagerWritesStayWholeWhenThePipeFills(t *testing.T) {
 	defer r.Close()
 	defer w.Close()
 	s := New(r, w, 1<<20)
-	if s.eager == nil {
+	if s.tryWrite == nil {
 		t.Skip("this system has no write that does not wait")
 	}
 	var want [][]byte

@@ -51,7 +51,7 @@ func (r *lineReader) next() ([]byte, error) {
 			}
 			continue
 		} else if r.start == end && r.full == nil {
-			r.rest()
+			r.shrink()
 			return nil, r.err
 		}
 		line := r.buf[r.start:end]
@@ -91,7 +91,7 @@ func (r *lineReader) fill() error {
 	case len(r.full)*blockSize+len(partial)-len("\r") > r.limit && !r.skipping:
 		r.skipping = true
 		r.release()
-		r.rest()
+		r.shrink()
 		return r.tooLarge()
 	case r.skipping:
 		r.borrow(nil)
@@ -100,7 +100,7 @@ func (r *lineReader) fill() error {
 		r.borrowed = nil
 		r.borrow(nil)
 	case len(partial) == 0 && r.full == nil:
-		r.rest()
+		r.shrink()
 	case r.borrowed == nil || r.start > 0:
 		r.borrow(partial)
 	}
@@ -119,8 +119,8 @@ func (r *lineReader) borrow(partial []byte) {
 	r.start, r.scanned = 0, len(r.buf)
 }
 
-// rest goes back to the small buffer, empty.
-func (r *lineReader) rest() {
+// shrink goes back to the small buffer, empty.
+func (r *lineReader) shrink() {
 	if r.borrowed != nil {
 		blocks.Put(r.borrowed)
 		r.borrowed = nil

@@ -1,5 +1,5 @@
 // Package lines frames messages, one to a line. Package stdio is its public
-// face, and leaves out the two methods that only the RPC layer needs.
+// face, and leaves out the methods that only the RPC layer needs.
 package lines
 
 import (
@@ -16,18 +16,19 @@ var errNewline = errors.New("message holds a newline")
 // A Stream reads and writes messages, one to a line. One goroutine may read
 // while any number write.
 type Stream struct {
-	lines lineReader
-	w     io.Writer
-	eager func([]byte) int // nil if w can only block
+	lines    lineReader
+	w        io.Writer
+	tryWrite func([]byte) int // nil if w can only block
 
-	// turn is held from a line's first byte to its last, and guards writeErr.
-	turn     chan struct{}
+	// writing is a lock whose wait can be cancelled. It is held from a
+	// line's first byte to its last, and guards writeErr.
+	writing  chan struct{}
 	writeErr error
 }
 
 // New returns a Stream that takes lines of up to limit bytes.
 func New(r io.Reader, w io.Writer, limit int) *Stream {
-	return &Stream{lines: lineReader{src: r, limit: limit}, w: w, eager: pipe.Eager(w), turn: make(chan struct{}, 1)}
+	return &Stream{lines: lineReader{src: r, limit: limit}, w: w, tryWrite: pipe.TryWriter(w), writing: make(chan struct{}, 1)}
 }
 
 // A Holder lets a public type that embeds it give its Stream to [Of], and to
@@ -49,13 +50,16 @@ func (s *Stream) ReadMessage() ([]byte, error) { return s.lines.next() }
 // for the goroutine that reads, and leaves the last message valid.
 func (s *Stream) Buffered() bool { return s.lines.buffered() }
 
+// Recoverable reports whether ReadMessage goes on with the next line after err.
+func (*Stream) Recoverable(err error) bool { return errors.Is(err, ErrTooLarge) }
+
 // WriteMessage is described by package stdio.
 func (s *Stream) WriteMessage(ctx context.Context, msg []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	select {
-	case s.turn <- struct{}{}:
+	case s.writing <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -75,11 +79,11 @@ func (s *Stream) WriteMessage(ctx context.Context, msg []byte) error {
 // whether the peer took the message or the start of it, in which case the rest
 // follows in the background. After false, nothing of msg has been written.
 func (s *Stream) TryWriteMessage(msg []byte) bool {
-	if s.eager == nil || len(msg) >= blockSize || bytes.IndexByte(msg, '\n') >= 0 {
+	if s.tryWrite == nil || len(msg) >= blockSize || bytes.IndexByte(msg, '\n') >= 0 {
 		return false
 	}
 	select {
-	case s.turn <- struct{}{}:
+	case s.writing <- struct{}{}:
 	default:
 		return false
 	}
@@ -88,17 +92,17 @@ func (s *Stream) TryWriteMessage(msg []byte) bool {
 	line := append(append(b[:0], msg...), '\n')
 	n := 0
 	if s.writeErr == nil {
-		n = s.eager(line)
+		n = s.tryWrite(line)
 	}
 	if n == 0 || n == len(line) {
-		<-s.turn
+		<-s.writing
 	} else {
 		s.finish(bytes.Clone(line[n:]))
 	}
 	return n > 0
 }
 
-// begin starts a line for the holder of the turn. It returns the channel that
+// begin starts a line for the holder of the lock. It returns the channel that
 // reports the line's end, or nil and the reason for not starting.
 func (s *Stream) begin(msg []byte) (<-chan error, error) {
 	err := s.writeErr
@@ -106,19 +110,19 @@ func (s *Stream) begin(msg []byte) (<-chan error, error) {
 		err = errNewline
 	}
 	if err != nil {
-		<-s.turn
+		<-s.writing
 		return nil, err
 	}
 	return s.finish(append(msg[:len(msg):len(msg)], '\n')), nil
 }
 
-// finish writes rest in the background and then gives up the turn.
+// finish writes rest in the background and then releases the lock.
 func (s *Stream) finish(rest []byte) <-chan error {
 	finished := make(chan error, 1)
 	go func() {
 		_, err := s.w.Write(rest)
 		s.writeErr = err
-		<-s.turn
+		<-s.writing
 		finished <- err
 	}()
 	return finished

@@ -39,10 +39,10 @@ func pending(f *os.File) (held []byte) {
 	return held
 }
 
-// Eager returns a function that writes as much as w takes without waiting and
+// TryWriter returns a function that writes as much as w takes without waiting and
 // returns the count, or nil if w is not a non-blocking file. The function is
 // for one goroutine at a time, and leaves errors for w.Write to report.
-func Eager(w io.Writer) func([]byte) int {
+func TryWriter(w io.Writer) func([]byte) int {
 	f, ok := w.(*os.File)
 	if !ok {
 		return nil

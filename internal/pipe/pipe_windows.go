@@ -64,5 +64,5 @@ func available(f *os.File) int {
 	return int(n)
 }
 
-// Eager returns nil: Windows has no write that gives up instead of waiting.
-func Eager(io.Writer) func([]byte) int { return nil }
+// TryWriter returns nil: Windows has no write that gives up instead of waiting.
+func TryWriter(io.Writer) func([]byte) int { return nil }

@@ -9,9 +9,10 @@ import (
 	"sync/atomic"
 
 	"github.com/sourcegraph/jsonrpc2"
-
-	"github.com/acpdrive/acpdrive/acp"
 )
+
+// methodCancel withdraws a request.
+const methodCancel = "$/cancel_request"
 
 // A Call is a request of ours that awaits its answer.
 type Call struct {
@@ -24,7 +25,7 @@ type Call struct {
 }
 
 // Go sends a request without waiting. onReply runs on the reader, before the
-// next message is read, with the result or an *acp.Error. It does not run if
+// next message is read, with the result or the peer's error. It does not run if
 // the connection fails first.
 func (c *Conn) Go(method string, params []byte, onReply func(result []byte, err error)) (*Call, error) {
 	call := &Call{onReply: onReply}
@@ -85,7 +86,7 @@ func (c *Conn) Call(ctx context.Context, method string, params []byte, onResult 
 	}
 	withdrawn := c.withdraw(call.queued)
 	if !withdrawn {
-		c.Notify(acp.MethodCancelRequest, fmt.Appendf(nil, `{"requestId":%d}`, call.id))
+		c.Notify(methodCancel, fmt.Appendf(nil, `{"requestId":%d}`, call.id))
 	}
 	if withdrawn || onLate == nil {
 		c.forget(call)
@@ -129,16 +130,18 @@ func (c *Conn) Notify(method string, params []byte) {
 }
 
 // settle gives a call its answer. It runs on the reader.
-func (c *Conn) settle(call *Call, result []byte, refusal *acp.Error) {
+func (c *Conn) settle(call *Call, result, failure []byte) {
 	c.unanswered.Add(-1)
+	if result == nil {
+		result = []byte("null")
+	}
 	switch {
 	case !call.settled.CompareAndSwap(false, true):
-		if refusal == nil && call.onLate != nil {
+		if failure == nil && call.onLate != nil {
 			call.onLate(result)
 		}
-	case refusal != nil:
-		c.cfg.Refused(refusal)
-		call.onReply(nil, refusal)
+	case failure != nil:
+		call.onReply(nil, c.cfg.DecodeError(failure))
 	default:
 		call.onReply(result, nil)
 	}

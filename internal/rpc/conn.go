@@ -1,4 +1,5 @@
-// Package rpc is the client's side of a JSON-RPC connection to an agent.
+// Package rpc is the client's side of a JSON-RPC connection. It knows neither
+// what carries the messages nor what they mean: a [Config] supplies both.
 //
 // Our calls go through sourcegraph/jsonrpc2, which builds each request and
 // matches the peer's response to it. The stream below it is ours, because the
@@ -19,10 +20,6 @@ import (
 	"sync/atomic"
 
 	"github.com/sourcegraph/jsonrpc2"
-
-	"github.com/acpdrive/acpdrive/acp"
-	"github.com/acpdrive/acpdrive/internal/lines"
-	"github.com/acpdrive/acpdrive/transport/stdio"
 )
 
 // A Transport carries whole messages.
@@ -31,17 +28,49 @@ type Transport interface {
 	WriteMessage(ctx context.Context, msg []byte) error
 }
 
+// A Stream is a Transport with shortcuts.
+type Stream interface {
+	Transport
+	// Buffered reports whether ReadMessage is sure to return without waiting.
+	Buffered() bool
+	// TryWriteMessage writes msg if it can do so without waiting.
+	TryWriteMessage(msg []byte) bool
+	// Recoverable reports whether reading can go on after err.
+	Recoverable(err error) bool
+}
+
+// An UpdateDecoder is the fast path for the notifications of one method. It
+// holds one update at a time. Only the reader calls it.
+type UpdateDecoder interface {
+	Method() string
+	// Decode decodes the parameters at the start of data.
+	Decode(data []byte) (rest []byte, err error)
+	// Match decodes a whole line, if what Learn was given lets it.
+	Match(line []byte) bool
+	// Learn is given a line that held the decoded update and nothing else.
+	Learn(line []byte)
+	// Deliver passes the decoded update on, with its size on the wire.
+	Deliver(size int)
+	// Reset drops the decoded update.
+	Reset()
+}
+
 // Config says what becomes of inbound messages. The callbacks must not block,
 // and what they are given is theirs only until they return.
 type Config struct {
-	Update       func(n *acp.SessionNotification, size int)
+	// Stream, if set, is used in place of the transport.
+	Stream       Stream
+	Updates      UpdateDecoder
 	Request      func(r *Request, params []byte)
 	Notification func(method string, params []byte)
 	// Pause ends a run of updates: it is called before a message of another
 	// kind, and before a read that may wait.
 	Pause func()
-	// Refused may change the error that answers a call, before the caller sees it.
-	Refused func(*acp.Error)
+	// EncodeAnswer returns the JSON of the result or, with true, of the error
+	// that answers r. It may be called on any goroutine.
+	EncodeAnswer func(r *Request, result any, err error) (payload []byte, failed bool)
+	// DecodeError returns the error for the "error" member of a response.
+	DecodeError func(member []byte) error
 	// Skipped is told of text that was not acted on.
 	Skipped func(why string, text []byte)
 	// Tap, if set, sees every frame in order, and what was skipped.
@@ -58,13 +87,11 @@ type Config struct {
 type Conn struct {
 	cfg        Config
 	transport  Transport
-	stream     *lines.Stream // behind the transport, if that is one of package stdio's
 	lib        *jsonrpc2.Conn
 	calls      callSet
 	unanswered atomic.Int64
 	out        outbox
 	in         inbox
-	serving    requests
 
 	ctx     context.Context // ends with the cause of the failure
 	cancel  context.CancelCauseFunc
@@ -77,13 +104,8 @@ type Conn struct {
 func New(t Transport, cfg Config) *Conn {
 	c := &Conn{cfg: cfg, transport: t, started: make(chan struct{}), drained: make(chan struct{})}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
-	// Not by interface: a type that embeds a Stream, to watch or change what it
-	// carries, would be bypassed.
-	switch t := t.(type) {
-	case *stdio.Stream:
-		c.stream = lines.Of(t)
-	case *stdio.Process:
-		c.stream = lines.Of(t)
+	if cfg.Stream != nil {
+		c.transport = cfg.Stream
 	}
 	s := &objectStream{conn: c}
 	c.lib = jsonrpc2.NewConn(context.Background(), s, nil,
@@ -104,7 +126,6 @@ func (c *Conn) Fail(err error) {
 	if first {
 		c.cfg.Failed(err)
 		_ = c.lib.Close()
-		c.serving.cancelAll()
 	}
 }
 

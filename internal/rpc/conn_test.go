@@ -1,7 +1,9 @@
 package rpc
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,14 +14,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/internal/jsonscan"
 )
 
 // A peer reads only when the test does.
 type peer struct {
 	in, out  chan string
 	writeErr error
-	updates  int
+	updates  updateCounter
 }
 
 func (p *peer) ReadMessage() ([]byte, error) {
@@ -41,19 +43,45 @@ func (p *peer) WriteMessage(ctx context.Context, msg []byte) error {
 	}
 }
 
+// An updateCounter takes any object as an update.
+type updateCounter int
+
+func (*updateCounter) Method() string    { return "session/update" }
+func (*updateCounter) Match([]byte) bool { return false }
+func (*updateCounter) Learn([]byte)      {}
+func (*updateCounter) Reset()            {}
+func (n *updateCounter) Deliver(int)     { *n++ }
+
+func (*updateCounter) Decode(data []byte) ([]byte, error) {
+	if !bytes.HasPrefix(data, []byte("{")) {
+		return nil, errors.New("not an object")
+	}
+	end, err := jsonscan.ValueEnd(data)
+	return data[end:], err
+}
+
+func encodeAnswer(_ *Request, result any, err error) ([]byte, bool) {
+	if err != nil {
+		result = err.Error()
+	}
+	data, _ := json.Marshal(result)
+	return data, err != nil
+}
+
 func bubble(t *testing.T, test func(*testing.T, *Conn, *peer)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		p := &peer{in: make(chan string), out: make(chan string)}
 		c := New(p, Config{
-			Update:  func(*acp.SessionNotification, int) { p.updates++ },
-			Request: func(r *Request, params []byte) { r.Reply(string(params), nil) },
-			Pause:   func() {},
-			Refused: func(*acp.Error) {},
-			Skipped: func(string, []byte) {},
-			Explain: func(err error) error { return err },
-			Failed:  func(error) {},
-			Logger:  slog.New(slog.DiscardHandler),
+			Updates:      &p.updates,
+			Request:      func(r *Request, params []byte) { r.Reply(string(params), nil) },
+			Pause:        func() {},
+			EncodeAnswer: encodeAnswer,
+			DecodeError:  func(member []byte) error { return errors.New(string(member)) },
+			Skipped:      func(string, []byte) {},
+			Explain:      func(err error) error { return err },
+			Failed:       func(error) {},
+			Logger:       slog.New(slog.DiscardHandler),
 		})
 		c.Start()
 		defer close(p.in)
@@ -120,7 +148,7 @@ func TestPeerThatReadsNoAnswersCannotFillMemory(t *testing.T) {
 	})
 }
 
-func TestFailedWriteWaitsForThePeersLastWords(t *testing.T) {
+func TestFailedWriteWaitsForWhatThePeerWrote(t *testing.T) {
 	bubble(t, func(t *testing.T, c *Conn, p *peer) {
 		p.writeErr = io.ErrClosedPipe
 		c.Notify("m", nil)
@@ -133,7 +161,7 @@ func TestFailedWriteWaitsForThePeersLastWords(t *testing.T) {
 	})
 }
 
-// The first response of each pair is one that jsonrpc2 reads, or would close on.
+// jsonrpc2 reads some of these responses, and would close the connection on others.
 func TestEveryResponseReachesItsCallAndLeavesTheConnectionOpen(t *testing.T) {
 	large := `"` + strings.Repeat("x", maxLibraryResponse) + `"`
 	for members, want := range map[string]string{
@@ -145,9 +173,9 @@ func TestEveryResponseReachesItsCallAndLeavesTheConnectionOpen(t *testing.T) {
 		`"id":1,"result":2,"Method":"m"`:          `2 <nil>`,
 		`"id":1,"result":2,"ID":2`:                `2 <nil>`,
 		`"id":1,"result":` + large:                large + ` <nil>`,
-		`"id":1,"error":{"code":7,"message":"m"}`: ` m (code 7)`,
-		`"id":1,"error":{"why":"x"}`:              ` {"why":"x"} (code -32603)`,
-		`"id":1,"error":"boom"`:                   ` "boom" (code -32603)`,
+		`"id":1,"error":{"code":7,"message":"m"}`: ` {"code":7,"message":"m"}`,
+		`"id":1,"error":{"why":"x"}`:              ` {"why":"x"}`,
+		`"id":1,"error":"boom"`:                   ` "boom"`,
 	} {
 		bubble(t, func(t *testing.T, c *Conn, p *peer) {
 			var got []string

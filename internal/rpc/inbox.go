@@ -1,29 +1,24 @@
 package rpc
 
 import (
-	"errors"
 	"fmt"
 
-	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/internal/jsonscan"
-	"github.com/acpdrive/acpdrive/transport/stdio"
 )
 
 // An inbox is the reader's own state.
 type inbox struct {
 	line    splitter
 	message message // the one being handled
-	update  acp.SessionNotification
-	stencil stencil
-	length  int // of the line
+	length  int     // of the line
 }
 
 // nextResponse handles messages until one answers a call, and returns its id.
 // After a failure it reads on, so that the peer is never stuck in a write.
 func (c *Conn) nextResponse() (uint64, error) {
-	in, skip := &c.in, c.skipNoise
+	in, updates, stream, skip := &c.in, c.cfg.Updates, c.cfg.Stream, c.skipNoise
 	for {
-		found, err := in.line.next(&in.message, &in.update, skip)
+		found, err := in.line.next(&in.message, updates, skip)
 		if err != nil {
 			c.Fail(fmt.Errorf("read a message: %w", err))
 		}
@@ -34,14 +29,15 @@ func (c *Conn) nextResponse() (uint64, error) {
 			continue
 		}
 		// Hold on to nothing of the last line while waiting.
-		in.message, in.update.Update, in.update.Meta = message{}, nil, nil
-		if c.stream == nil || !c.stream.Buffered() {
+		in.message = message{}
+		updates.Reset()
+		if stream == nil || !stream.Buffered() {
 			c.cfg.Pause()
 		}
 		line, err := c.transport.ReadMessage()
-		if err == nil && in.stencil.match(line, &in.update) {
+		if err == nil && updates.Match(line) {
 			c.tapInbound(line)
-			c.cfg.Update(&in.update, len(line))
+			updates.Deliver(len(line))
 			continue
 		}
 		if in.line, in.length = (splitter{rest: line}), len(line); err == nil {
@@ -50,7 +46,7 @@ func (c *Conn) nextResponse() (uint64, error) {
 		if c.Err() == nil {
 			c.Fail(c.cfg.Explain(err))
 		}
-		if c.stream == nil || !errors.Is(err, stdio.ErrMessageTooLarge) {
+		if stream == nil || !stream.Recoverable(err) {
 			close(c.drained)
 			return 0, err
 		}
@@ -65,36 +61,24 @@ func (c *Conn) skipNoise(text []byte) {
 // handle returns true for a response, which it leaves to jsonrpc2.
 func (c *Conn) handle(m *message) (uint64, bool) {
 	c.tapInbound(m.text)
-	if string(m.method) != acp.MethodSessionUpdate {
-		c.cfg.Pause()
+	if string(m.method) == c.cfg.Updates.Method() {
+		if c.handleUpdate(m); m.id != nil {
+			c.request(m).Acknowledge()
+		}
+		return 0, false
 	}
-	if m.method == nil {
+	c.cfg.Pause()
+	switch {
+	case m.method == nil:
 		id, ok := m.callID()
 		if !ok {
 			c.cfg.Skipped("an answer to no call", m.text)
 		}
 		return id, ok
-	}
-	switch string(m.method) {
-	case acp.MethodSessionUpdate:
-		c.handleUpdate(m)
-	case acp.MethodCancelRequest:
-		var n acp.CancelRequestNotification
-		if acp.Unmarshal(m.params, &n) == nil {
-			c.serving.cancel(string(n.RequestID))
-		}
-	case acp.MethodElicitationComplete:
-		c.cfg.Notification(acp.MethodElicitationComplete, m.params)
-	default:
-		if m.id == nil {
-			c.cfg.Notification(string(m.method), m.params)
-		} else if c.Err() == nil {
-			c.cfg.Request(c.request(m), m.params)
-		}
-		return 0, false
-	}
-	if m.hasID() { // a notification sent as a request still wants an answer
-		c.request(m).Reply(struct{}{}, nil)
+	case m.id == nil:
+		c.cfg.Notification(string(m.method), m.params)
+	case c.Err() == nil:
+		c.cfg.Request(c.request(m), m.params)
 	}
 	return 0, false
 }
@@ -105,13 +89,13 @@ func (c *Conn) request(m *message) *Request {
 
 func (c *Conn) handleUpdate(m *message) {
 	if !m.decoded {
-		if _, err := c.in.update.Decode(m.params); err != nil {
+		if _, err := c.cfg.Updates.Decode(m.params); err != nil {
 			c.cfg.Skipped("not an update: "+err.Error(), m.text)
 			return
 		}
 	}
 	if len(m.text) == c.in.length && m.id == nil {
-		c.in.stencil.missed(m.text, &c.in.update)
+		c.cfg.Updates.Learn(m.text)
 	}
-	c.cfg.Update(&c.in.update, len(m.text))
+	c.cfg.Updates.Deliver(len(m.text))
 }

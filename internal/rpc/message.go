@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/internal/jsonscan"
 )
 
@@ -18,12 +17,12 @@ type message struct {
 	id, params             []byte
 	result, failure        []byte
 	versioned, foreignKeys bool
-	decoded                bool // params went into the update on the way
+	decoded                bool // params went to the UpdateDecoder on the way
 }
 
 // parse reads the object at the start of data. The parameters of an update
-// are decoded into update in the same pass, if the method came before them.
-func (m *message) parse(data []byte, update *acp.SessionNotification) error {
+// are decoded by updates in the same pass, if the method came before them.
+func (m *message) parse(data []byte, updates UpdateDecoder) error {
 	*m = message{}
 	s := jsonscan.New(data)
 	s.Object()
@@ -39,7 +38,7 @@ func (m *message) parse(data []byte, update *acp.SessionNotification) error {
 				s.Skip()
 			}
 		case "params":
-			m.parseParams(&s, update)
+			m.parseParams(&s, updates)
 		case "id":
 			m.id = s.Raw()
 		case "result":
@@ -57,10 +56,10 @@ func (m *message) parse(data []byte, update *acp.SessionNotification) error {
 	return s.Err()
 }
 
-func (m *message) parseParams(s *jsonscan.Scanner, update *acp.SessionNotification) {
-	if m.decoded = false; string(m.method) == acp.MethodSessionUpdate {
+func (m *message) parseParams(s *jsonscan.Scanner, updates UpdateDecoder) {
+	if m.decoded = false; string(m.method) == updates.Method() {
 		data := s.Rest()
-		if rest, err := update.Decode(data); err == nil {
+		if rest, err := updates.Decode(data); err == nil {
 			m.params, m.decoded = data[:len(data)-len(rest)], true
 			s.Advance(len(m.params))
 			return
@@ -78,28 +77,11 @@ func (m *message) isRPC() bool {
 	return !m.foreignKeys && (m.method != nil || m.id != nil && (m.result != nil || m.failure != nil))
 }
 
-func (m *message) hasID() bool { return m.id != nil && string(m.id) != "null" }
-
 // callID returns the id of the call that a response answers. Some agents send
 // it back as a string, or with a fraction.
 func (m *message) callID() (uint64, bool) {
 	n, err := strconv.ParseFloat(string(bytes.Trim(m.id, `"`)), 64)
 	return uint64(n), err == nil && n >= 1 && n < 1<<53 && n == math.Trunc(n)
-}
-
-// outcome returns a response's result, or its error.
-func (m *message) outcome() ([]byte, *acp.Error) {
-	if m.failure == nil {
-		if m.result == nil {
-			return []byte("null"), nil
-		}
-		return m.result, nil
-	}
-	failure := new(acp.Error)
-	if acp.Unmarshal(m.failure, failure) != nil {
-		*failure = acp.Error{Code: acp.CodeInternal, Message: string(jsonscan.ValidUTF8(m.failure[:min(len(m.failure), 4<<10)]))}
-	}
-	return nil, failure
 }
 
 // maxFalseStarts bounds the objects in one line that begin well and turn out
@@ -115,7 +97,7 @@ type splitter struct {
 
 // next returns false at the end of the line. Text that is passed over goes to
 // skip.
-func (sp *splitter) next(m *message, update *acp.SessionNotification, skip func([]byte)) (bool, error) {
+func (sp *splitter) next(m *message, updates UpdateDecoder, skip func([]byte)) (bool, error) {
 	noise, searched, sawKey := sp.rest, 0, false
 	passOver := func(upTo []byte) {
 		if text := noise[:len(noise)-len(upTo)]; len(text) > 0 && len(bytes.Trim(text, " \t\r\n[],\ufeff")) > 0 {
@@ -131,7 +113,7 @@ func (sp *splitter) next(m *message, update *acp.SessionNotification, skip func(
 		if sp.rest = start[1:]; !startsWithAny(sp.rest, `"`) {
 			continue // a brace in prose
 		}
-		err := m.parse(start, update)
+		err := m.parse(start, updates)
 		if errors.Is(err, jsonscan.ErrTooDeep) {
 			sp.rest = nil
 			return false, err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/internal/jsonscan"
 )
 
@@ -17,7 +16,7 @@ func split(line string) (messages, skipped []string, err error) {
 	sp := splitter{rest: []byte(line)}
 	for {
 		var m message
-		found, err := sp.next(&m, new(acp.SessionNotification), func(text []byte) { skipped = append(skipped, string(text)) })
+		found, err := sp.next(&m, new(updateCounter), func(text []byte) { skipped = append(skipped, string(text)) })
 		if !found {
 			return messages, skipped, err
 		}
@@ -100,13 +99,6 @@ func TestResponseIDs(t *testing.T) {
 	}
 }
 
-func TestMalformedErrorStillFailsItsCall(t *testing.T) {
-	_, err := (&message{failure: []byte(`"boom"`)}).outcome()
-	if !errors.Is(err, acp.ErrInternal) || !strings.Contains(err.Error(), "boom") {
-		t.Errorf("error = %v", err)
-	}
-}
-
 // The one-pass envelope must agree with a plain decode of whatever it finds,
 // and must find every message that stands alone on its line.
 func FuzzEnvelopeAgreesWithPlainDecode(f *testing.F) {
@@ -123,20 +115,11 @@ func FuzzEnvelopeAgreesWithPlainDecode(f *testing.F) {
 		for _, text := range messages {
 			var plain map[string]json.RawMessage
 			var m message
-			var fast, slow acp.SessionNotification
-			if err := errors.Join(json.Unmarshal([]byte(text), &plain), m.parse([]byte(text), &fast)); err != nil {
+			if err := errors.Join(json.Unmarshal([]byte(text), &plain), m.parse([]byte(text), new(updateCounter))); err != nil {
 				t.Fatal(err)
 			}
 			if diff := cmp.Diff([][]byte{plain["id"], plain["params"], plain["result"]}, [][]byte{m.id, m.params, m.result}); diff != "" {
 				t.Fatalf("(-plain +fast):\n%s", diff)
-			}
-			if m.decoded {
-				err := acp.Unmarshal(plain["params"], &slow)
-				a, _ := acp.Marshal(&slow)
-				b, _ := acp.Marshal(&fast)
-				if diff := cmp.Diff(string(a), string(b)); err != nil || diff != "" {
-					t.Fatalf("%v (-plain +fast):\n%s", err, diff)
-				}
 			}
 		}
 	})

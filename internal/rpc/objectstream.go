@@ -56,8 +56,7 @@ func (s *objectStream) ReadObject(v any) error {
 		}
 		if call := c.calls.take(id); call != nil {
 			call.release()
-			result, refusal := m.outcome()
-			c.settle(call, result, refusal)
+			c.settle(call, m.result, m.failure)
 		} else {
 			s.matched(nil, nil)
 		}
@@ -75,8 +74,7 @@ func (s *objectStream) matched(request *jsonrpc2.Request, response *jsonrpc2.Res
 	case call == nil:
 		c.cfg.Logger.Debug("dropped an answer that nobody waits for", "id", string(m.id))
 	case response.Error != nil:
-		_, refusal := m.outcome() // keeps an error of any shape
-		c.settle(call, nil, refusal)
+		c.settle(call, nil, m.failure) // jsonrpc2 drops the members that it does not know
 	default:
 		c.settle(call, *response.Result, nil)
 	}

@@ -11,9 +11,9 @@ import (
 const (
 	// maxCharged bounds the bytes of queued frames that nobody waits on.
 	maxCharged = 64 << 20
-	// lastWords is how long the reader gets, after a failed write, to find a
-	// better cause and to deliver what the peer wrote before it went.
-	lastWords = time.Second
+	// readAfterFailedWrite is how long the reader gets to find a better cause,
+	// and to deliver what the peer wrote before it went.
+	readAfterFailedWrite = time.Second
 )
 
 // A queued frame is charged against maxCharged, unless its sender holds some
@@ -50,7 +50,7 @@ func (c *Conn) send(data []byte, charge int) *frame {
 		return nil
 	}
 	// Writing at once saves handing the frame to another goroutine.
-	if o.last == nil && c.stream != nil && c.stream.TryWriteMessage(data) {
+	if o.last == nil && c.cfg.Stream != nil && c.cfg.Stream.TryWriteMessage(data) {
 		c.tapOutbound(data)
 		return nil
 	}
@@ -100,7 +100,7 @@ func (c *Conn) dequeue() *frame {
 func (c *Conn) writeFailed(err error) {
 	select {
 	case <-c.ctx.Done():
-	case <-time.After(lastWords):
+	case <-time.After(readAfterFailedWrite):
 		c.Fail(c.cfg.Explain(err))
 	}
 	c.out.mu.Lock()
@@ -148,7 +148,7 @@ func (c *Conn) tapOutbound(data []byte) {
 }
 
 // tapInbound takes the outbox's lock so that an answer cannot be seen before
-// the eager write of its request.
+// its request.
 func (c *Conn) tapInbound(data []byte) {
 	if c.cfg.Tap != nil {
 		c.out.mu.Lock()

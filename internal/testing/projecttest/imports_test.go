@@ -54,6 +54,7 @@ func TestTheDriversMechanismsImportOnlyWhatIsBelowThem(t *testing.T) {
 		"queue":     nil,
 		"workspace": nil,
 		"hooks":     {"driver/internal/queue"},
+		"updates":   {"acp"},
 		"tools":     {"acp"},
 		"routes":    {"acp", "driver/internal/queue"},
 		"pathrule":  {"acp", "driver/internal/workspace"},
@@ -78,6 +79,15 @@ func TestTheDriversMechanismsImportOnlyWhatIsBelowThem(t *testing.T) {
 			if ours && !plumbing && !slices.Contains(below, dep) {
 				t.Errorf("driver/internal/%s imports %s", name, dep)
 			}
+		}
+	}
+}
+
+func TestRPCKnowsNeitherProcessesNorACP(t *testing.T) {
+	allowed := []string{"internal/rpc", "internal/jsonscan", "internal/plain"}
+	for _, path := range dependencies(t, "internal/rpc") {
+		if dep, ours := strings.CutPrefix(path, module); ours && !slices.Contains(allowed, dep) {
+			t.Errorf("internal/rpc depends on %s", dep)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package rpc
+package updates
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/internal/rpc"
 )
 
 // A script is a peer that sends its lines and ends.
@@ -35,14 +36,16 @@ type seen struct {
 }
 
 // readAll returns what a new connection makes of the lines, and whether it has
-// a stencil afterwards.
-func readAll(lines ...string) (all []seen, cut bool) {
-	c := New(&script{lines: lines}, Config{
-		Update: func(n *acp.SessionNotification, size int) {
-			data, _ := acp.Marshal(n)
-			all = append(all, seen{"update", string(data), size})
-		},
-		Request:      func(r *Request, params []byte) { all = append(all, seen{r.Method, string(params), 0}) },
+// a template afterwards.
+func readAll(lines ...string) (all []seen, learned bool) {
+	d := NewDecoder(func(n *acp.SessionNotification, size int) {
+		data, _ := acp.Marshal(n)
+		all = append(all, seen{"update", string(data), size})
+	})
+	c := rpc.New(&script{lines: lines}, rpc.Config{
+		Updates:      d,
+		EncodeAnswer: func(*rpc.Request, any, error) ([]byte, bool) { return []byte("{}"), false },
+		Request:      func(r *rpc.Request, params []byte) { all = append(all, seen{r.Method, string(params), 0}) },
 		Notification: func(method string, params []byte) { all = append(all, seen{method, string(params), 0}) },
 		Skipped:      func(why string, text []byte) { all = append(all, seen{why, string(text), 0}) },
 		Pause:        func() {},
@@ -52,7 +55,7 @@ func readAll(lines ...string) (all []seen, cut bool) {
 	})
 	c.Start()
 	<-c.Drained()
-	return all, c.in.stencil.before != nil
+	return all, d.template.before != nil
 }
 
 func updateLine(update string) string {
@@ -64,7 +67,7 @@ const (
 	someText = `"content":{"type":"text","text":"TEXT"}`
 )
 
-// shapes says of each line whether a stencil may be cut from it.
+// shapes says of each line whether a template may be made from it.
 var shapes = map[string]bool{
 	updateLine(saying + someText):                                                                 true,
 	updateLine(saying + someText + `,"messageId":"m"`):                                            true,
@@ -77,16 +80,16 @@ var shapes = map[string]bool{
 	updateLine(saying + someText + `},"_meta":{"a":1`):                                            false,
 	updateLine(saying + `"content":{"type":"text","text":"TEXT","_meta":{"a":1}}`):                false,
 	updateLine(saying + `"content":{"type":"text","text":"TEXT","annotations":{"priority":1}}`):   false,
-	updateLine(saying + someText + `,"x":"` + strings.Repeat("x", maxStencil) + `"`):              false,
+	updateLine(saying + someText + `,"x":"` + strings.Repeat("x", maxTemplate) + `"`):             false,
 	`{"id":1,` + updateLine(saying + someText)[1:]:                                                false,
 	"noise " + updateLine(saying+someText):                                                        false,
 	strings.Repeat(updateLine(saying+someText), 2):                                                false,
 }
 
-func TestOnlyPlainTextChunksMakeAStencil(t *testing.T) {
+func TestOnlyPlainTextChunksMakeATemplate(t *testing.T) {
 	for line, want := range shapes {
-		if _, got := readAll(slices.Repeat([]string{line}, recutAfter)...); got != want {
-			t.Errorf("%.200s: cut is %v, want %v", line, got, want)
+		if _, got := readAll(slices.Repeat([]string{line}, missesToRelearn)...); got != want {
+			t.Errorf("%.200s: learned is %v, want %v", line, got, want)
 		}
 	}
 }
@@ -105,9 +108,28 @@ func FuzzALineMeansTheSameAfterAnyOthers(f *testing.F) {
 		}
 		once, _ := readAll(earlier)
 		alone, _ := readAll(line)
-		got, _ := readAll(append(slices.Repeat([]string{earlier}, recutAfter), line)...)
-		if diff := cmp.Diff(append(slices.Repeat(once, recutAfter), alone...), got, cmpopts.EquateEmpty()); diff != "" {
+		got, _ := readAll(append(slices.Repeat([]string{earlier}, missesToRelearn), line)...)
+		if diff := cmp.Diff(append(slices.Repeat(once, missesToRelearn), alone...), got, cmpopts.EquateEmpty()); diff != "" {
 			t.Errorf("(-each alone +together):\n%s", diff)
+		}
+	})
+}
+
+// The method's place decides whether the parameters are decoded in the
+// envelope's pass or afterwards.
+func FuzzUpdateAgreesWithPlainDecode(f *testing.F) {
+	f.Add(`{"update":{"content":{"text":"x","type":"text"},"sessionUpdate":"agent_message_chunk"},"sessionId":"s"}`)
+	f.Fuzz(func(t *testing.T, params string) {
+		var plain acp.SessionNotification
+		if acp.Unmarshal([]byte(params), &plain) != nil || strings.Count(params, "[")+strings.Count(params, "{") > 500 {
+			return
+		}
+		want, _ := acp.Marshal(&plain)
+		for _, line := range []string{`{"method":"session/update","params":` + params + `}`, `{"params":` + params + `,"method":"session/update"}`} {
+			got, _ := readAll(line)
+			if diff := cmp.Diff([]seen{{"update", string(want), len(line)}}, got); diff != "" {
+				t.Errorf("(-plain +fast):\n%s", diff)
+			}
 		}
 	})
 }

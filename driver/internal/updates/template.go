@@ -1,4 +1,4 @@
-package rpc
+package updates
 
 import (
 	"bytes"
@@ -8,18 +8,18 @@ import (
 )
 
 const (
-	// maxStencil bounds the line that a stencil is cut from, and so what an
+	// maxTemplate bounds the line that a template is made from, and so what an
 	// idle connection keeps of it.
-	maxStencil = 1 << 10
-	// recutAfter is how many chunks must miss a stencil before it is cut anew,
-	// which keeps that cheap where no two chunks are alike.
-	recutAfter = 8
+	maxTemplate = 1 << 10
+	// missesToRelearn is how many chunks must miss a template before a new one
+	// is made. It keeps the cost low where no two chunks are alike.
+	missesToRelearn = 8
 )
 
-// A stencil is the line of a text chunk with its text cut out. The chunks of
-// one reply differ in nothing else, so a line that has the same bytes around
-// any JSON string needs no more parsing than that string does.
-type stencil struct {
+// A chunkTemplate is the line of a text chunk without its text. The chunks of
+// one reply differ in nothing else. If a line has the same bytes around a JSON
+// string, only that string needs parsing.
+type chunkTemplate struct {
 	before, after []byte
 	session       acp.SessionID
 	message       acp.MessageID
@@ -27,38 +27,38 @@ type stencil struct {
 	misses        int
 }
 
-// match decodes line into n if it fits the stencil.
-func (st *stencil) match(line []byte, n *acp.SessionNotification) bool {
-	if st.before == nil || !bytes.HasPrefix(line, st.before) {
+// match decodes line into n if it fits the template.
+func (t *chunkTemplate) match(line []byte, n *acp.SessionNotification) bool {
+	if t.before == nil || !bytes.HasPrefix(line, t.before) {
 		return false
 	}
-	s := jsonscan.New(line[len(st.before):])
+	s := jsonscan.New(line[len(t.before):])
 	text, ok := s.Text()
-	if !ok || !bytes.Equal(s.Rest(), st.after) {
+	if !ok || !bytes.Equal(s.Rest(), t.after) {
 		return false
 	}
 	box := new(struct {
 		chunk acp.AgentMessageChunk
 		block acp.TextContent
 	})
-	box.chunk.Content, box.chunk.MessageID, box.block.Text = &box.block, st.message, text.String()
-	*n = acp.SessionNotification{SessionID: st.session, Update: &box.chunk}
-	if st.thought {
+	box.chunk.Content, box.chunk.MessageID, box.block.Text = &box.block, t.message, text.String()
+	*n = acp.SessionNotification{SessionID: t.session, Update: &box.chunk}
+	if t.thought {
 		n.Update = (*acp.AgentThoughtChunk)(&box.chunk)
 	}
-	st.misses = 0
+	t.misses = 0
 	return true
 }
 
-// missed is told of a line that did not match, and was one notification and
-// nothing else, which decoded to n.
-func (st *stencil) missed(line []byte, n *acp.SessionNotification) {
+// learn is given a line that did not match. The line held one notification and
+// nothing else, and decoded to n.
+func (t *chunkTemplate) learn(line []byte, n *acp.SessionNotification) {
 	chunk, _ := n.Update.(*acp.AgentMessageChunk)
 	thought, isThought := n.Update.(*acp.AgentThoughtChunk)
 	if isThought {
 		chunk = (*acp.AgentMessageChunk)(thought)
 	}
-	if chunk == nil || len(line) > maxStencil {
+	if chunk == nil || len(line) > maxTemplate {
 		return
 	}
 	// Consumers may change what they are given, so chunks can share only strings.
@@ -66,12 +66,12 @@ func (st *stencil) missed(line []byte, n *acp.SessionNotification) {
 	if !ok || n.Meta != nil || chunk.Meta != nil || block.Meta != nil || block.Annotations != nil {
 		return
 	}
-	if st.misses++; st.misses < recutAfter {
+	if t.misses++; t.misses < missesToRelearn {
 		return
 	}
 	start, end := locate(line, "params", "update", "content", "text")
 	line = bytes.Clone(line)
-	*st = stencil{before: line[:start], after: line[end:], session: n.SessionID, message: chunk.MessageID, thought: isThought}
+	*t = chunkTemplate{before: line[:start], after: line[end:], session: n.SessionID, message: chunk.MessageID, thought: isThought}
 }
 
 // locate returns the bounds of the value at a path that data is known to have.
