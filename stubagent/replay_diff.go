@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/acpdrive/acpdrive/internal/transcript"
+	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
 // ignoredPaths are not compared. They differ between runs, or between releases
@@ -93,7 +93,7 @@ func parts(value jsontext.Value) map[string]jsontext.Value {
 
 // fits lets any text stand where the recording was redacted.
 func fits(recorded, live string) bool {
-	kept := strings.Split(recorded, transcript.Redacted)
+	kept := strings.Split(recorded, redact.Mark)
 	if len(kept) == 1 {
 		return recorded == live
 	}
@@ -127,7 +127,7 @@ func excerpt(value, other []byte) string {
 func shown(frame []byte) string { return excerpt(redacted(frame), nil) }
 
 func redacted(frame []byte) []byte {
-	if clean, err := transcript.Redact(frame); err == nil {
+	if clean, err := new(redact.Store).Frame(frame); err == nil {
 		return clean
 	}
 	return fmt.Appendf(nil, "%q", frame)

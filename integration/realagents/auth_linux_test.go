@@ -25,7 +25,8 @@ func TestMissingCredentialsAreATypedError(t *testing.T) {
 			check(t, err)
 			return
 		}
-		if err == nil { // Claude objects only to the prompt.
+		if s.name == claude.name { // It objects only to the prompt.
+			check(t, err)
 			_, err = session.Run(bounded(t), driver.Text("Hello."))
 		}
 		auth, ok := errors.AsType[*driver.AuthError](err)
