@@ -126,10 +126,19 @@ func decodeVariant(d *decoder, v reflect.Value, t reflect.Type, guessed bool) er
 	}
 	p := reflect.New(t)
 	err := codecFor(t).decodeStruct(d, p.Elem(), guessed)
-	if err == nil {
+	if err != nil {
+		return err
+	}
+	// Set checks the variant's methods each time, which is slow for a stream.
+	switch dst := v.Addr().Interface().(type) {
+	case *Update:
+		*dst = p.Interface().(Update)
+	case *ToolCallContent:
+		*dst = p.Interface().(ToolCallContent)
+	default:
 		v.Set(p)
 	}
-	return err
+	return nil
 }
 
 // setUnknown stores the next value in v as the union's Unknown variant. The

@@ -171,6 +171,9 @@ func TestWalkingAnObjectDoesNotAllocate(t *testing.T) {
 
 func TestEscapesDecodeAtEveryOffsetOfALongString(t *testing.T) {
 	for n := range 280 {
+		for _, odd := range []string{`\"`, `\\`, `\x`, `"`, "\n", "\xff"} {
+			agreeWithEncodingJSON(t, `"\t`+strings.Repeat("x", n)+odd+`and more than a word"`)
+		}
 		agreeWithEncodingJSON(t, `"`+strings.Repeat("x", n)+`\ud83d\ude00\n\\é\u00e9\ud83d and more\t"`)
 	}
 }

@@ -14,8 +14,8 @@ const (
 	highs = 0x8080808080808080
 )
 
-// stops sets the high bit of the lowest byte of w that is a quote, a
-// backslash or a control character. Bits above that one mean nothing.
+// stops sets the high bit of each byte of w that is a quote, a backslash or a
+// control character. Above the lowest such byte, it may mark others too.
 func stops(w uint64) uint64 {
 	// Flipping bit 1 moves the quote to 0x20, next to the control characters.
 	return (((w ^ ones*0x02) - ones*0x21) | ((w ^ ones*'\\') - ones)) &^ w & highs
@@ -59,15 +59,26 @@ func (s *Scanner) Text() (Text, bool) {
 		escaped bool
 	)
 	for i := start; i < len(d); {
-		for len(d)-i > 8 {
-			w := binary.LittleEndian.Uint64(d[i : i+8])
+		// This loop passes over plain bytes and two-byte escapes. Its stride does
+		// not depend on what it finds, so the processor can run ahead.
+		at := i
+	words:
+		for ; len(d)-at > 9; at += 8 {
+			w := binary.LittleEndian.Uint64(d[at : at+8])
 			seen |= w
-			if m := stops(w); m != 0 {
-				i += bits.TrailingZeros64(m) / 8
-				break
+			for m := stops(w); m != 0; m &= m - 1 {
+				stop := at + bits.TrailingZeros64(m)/8
+				if stop < i {
+					continue // the second byte of an escape
+				}
+				if d[stop] != '\\' || unescaped[d[stop+1]] == 0 {
+					at = stop
+					break words
+				}
+				i, escaped = stop+2, true
 			}
-			i += 8
 		}
+		i = max(i, at)
 		switch c := d[i]; {
 		case c == '"':
 			s.pos = i + 1
