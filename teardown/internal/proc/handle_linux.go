@@ -31,10 +31,8 @@ type linuxHandle struct {
 	closed bool
 }
 
+// Open needs /proc only where a pidfd does not identify its process.
 func (k Linux) Open(pid int) (Handle, error) {
-	if err := checkProc(); err != nil { // the start time would be another process's
-		return nil, err
-	}
 	h := &linuxHandle{kernel: k, id: Identity{PID: pid}, fd: -1}
 	if k.Pidfds() {
 		fd, err := unix.PidfdOpen(pid, 0)
@@ -45,14 +43,24 @@ func (k Linux) Open(pid int) (Handle, error) {
 			return nil, os.NewSyscallError("pidfd_open", err)
 		}
 		h.fd, h.id.Unique = fd, pidfsInode(fd)
+	} else if errors.Is(unix.Tgkill(pid, pid, 0), unix.ESRCH) {
+		return nil, unix.ESRCH // /proc would answer for a thread too
 	}
-	info, err := k.Inspect(pid)
-	if err != nil {
+	info, err := k.inspectChecked(pid)
+	if err != nil && (h.id.Unique == 0 || errors.Is(err, unix.ESRCH)) {
 		h.Close()
 		return nil, err
 	}
 	h.id.Start = info.Start
 	return h, nil
+}
+
+// inspectChecked is Inspect for a caller that has not called checkProc.
+func (k Linux) inspectChecked(pid int) (Info, error) {
+	if err := checkProc(); err != nil {
+		return Info{}, err
+	}
+	return k.Inspect(pid)
 }
 
 // pidfsInode returns the number that Linux 6.9 and later give to no other

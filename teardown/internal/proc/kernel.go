@@ -59,19 +59,33 @@ type Container interface {
 	Members(known func(pid int) bool) (found []Member, empty bool, err error)
 }
 
+// Job is a Container that can end all of its members at once. Unlike a group,
+// it is named by a handle, so this is safe after the leader has exited.
+type Job interface {
+	Container
+	Terminate() error
+}
+
 // Identity tells a process from all others of the same [Realm]. Receipts store it.
 type Identity struct {
 	PID int `json:"pid"`
 	// Start is the time of birth in the platform's unit. It survives exec, and
-	// is never less for a process than for its ancestors.
+	// is never less for a process than for its ancestors. It is 0 if it could
+	// not be read.
 	Start uint64 `json:"start"`
 	// Unique is a number never used twice (the pidfs inode), or 0.
 	Unique uint64 `json:"unique,omitzero"`
 }
 
-// Same reports whether the two are one process.
+// Comparable reports whether the two have more than a PID to compare.
+func (a Identity) Comparable(b Identity) bool {
+	return a.Start != 0 && b.Start != 0 || a.Unique != 0 && b.Unique != 0
+}
+
+// Same reports whether the two are known to be one process.
 func (a Identity) Same(b Identity) bool {
-	return a.PID == b.PID && a.Start == b.Start && (a.Unique == b.Unique || a.Unique == 0 || b.Unique == 0)
+	agree := func(x, y uint64) bool { return x == y || x == 0 || y == 0 }
+	return a.PID == b.PID && a.Comparable(b) && agree(a.Start, b.Start) && agree(a.Unique, b.Unique)
 }
 
 // Realm is one boot and one PID namespace. Receipts store it.

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,7 +28,7 @@ func Native() Kernel { return Linux{Pidfds: sync.OnceValue(havePidfds)} }
 func checkProc() error {
 	self, err := os.Readlink("/proc/self")
 	if err != nil {
-		return err
+		return fmt.Errorf("/proc is not available: %w", err)
 	}
 	if self != strconv.Itoa(os.Getpid()) {
 		return errors.New("/proc belongs to another PID namespace")
@@ -46,10 +45,11 @@ func (Linux) List() (all []Entry, settled bool, err error) {
 	}
 	before := lastPID()
 	all, err = readNumbered("/proc")
-	return all, before == lastPID(), err
+	return all, before != "" && before == lastPID(), err
 }
 
-// lastPID returns the PID that was handed out last in our namespace.
+// lastPID returns the PID that was handed out last in our namespace, or ""
+// if /proc does not say.
 func lastPID() string {
 	text, _ := readProc("/proc/loadavg", 128)
 	return string(text[bytes.LastIndexByte(text, ' ')+1:])
@@ -106,10 +106,31 @@ type procStat struct {
 	Info
 	kernelThread bool
 	exiting      bool // the main thread is exiting, or has exited
-	envEnd       uint64
+	threads      int
+	loaded       bool // the last exec has finished setting up the program's memory
+	envSize      uint64
 }
 
+// errHidden is the answer for a process that exists, and that /proc denies.
+var errHidden = fmt.Errorf("/proc hides it: %w", fs.ErrPermission)
+
+// readStat returns ESRCH only if kill(2) agrees. /proc also denies a live
+// process under hidepid, when it is covered, and for a moment when a thread
+// other than the main one calls exec.
 func readStat(pid int) (procStat, error) {
+	for range 3 {
+		stat, err := readStatOnce(pid)
+		if err == nil && stat.threads > 0 || err != nil && !errors.Is(err, unix.ESRCH) {
+			return stat, err
+		}
+		if errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+			return procStat{}, procError(procPath(pid, "stat"), unix.ESRCH)
+		}
+	}
+	return procStat{}, errHidden
+}
+
+func readStatOnce(pid int) (procStat, error) {
 	path := procPath(pid, "stat")
 	text, err := readProc(path, 1024)
 	if err != nil {
@@ -136,48 +157,15 @@ func readStat(pid int) (procStat, error) {
 		},
 		kernelThread: field(9)&pfKthread != 0,
 		exiting:      zombie || field(9)&pfExiting != 0,
-		envEnd:       field(51),
+		threads:      int(field(20)),
+		loaded:       field(26) != 0, // start_code
+		envSize:      field(51) - field(50),
 	}, nil
 }
 
 func (Linux) Inspect(pid int) (Info, error) {
 	stat, err := readStat(pid)
 	return stat.Info, err
-}
-
-// Markers does not trust an empty environment at once: that is also how one
-// reads in the middle of an exec, and after the main thread has exited.
-func (Linux) Markers(pid int) ([]Marker, error) {
-	const environSize = 16 << 10
-	confirmed := 0
-	for pause := 50 * time.Microsecond; pause < 250*time.Millisecond; pause *= 2 {
-		environ, readErr := readProc(procPath(pid, "environ"), environSize)
-		if len(environ) > 0 {
-			return ParseMarkers(environ), nil
-		}
-		stat, err := readStat(pid)
-		switch {
-		case err != nil || stat.kernelThread:
-			return nil, err
-		case stat.exiting:
-			threads, _ := readNumbered(procPath(pid, "task"))
-			for _, t := range threads {
-				if environ, _ := readProc(procPath(pid, "task/"+strconv.Itoa(t.PID)+"/environ"), environSize); len(environ) > 0 {
-					return ParseMarkers(environ), nil
-				}
-			}
-			return nil, unix.ESRCH
-		case readErr != nil && !errors.Is(readErr, unix.ESRCH):
-			return nil, readErr
-		case stat.envEnd != 0:
-			if confirmed++; confirmed == 3 {
-				return nil, nil
-			}
-		default:
-			time.Sleep(pause)
-		}
-	}
-	return nil, nil
 }
 
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
@@ -221,17 +209,15 @@ func procError(path string, err error) error {
 	return &fs.PathError{Op: "read", Path: path, Err: err}
 }
 
+// ReadRealm leaves empty what /proc does not show, and then returns an error too.
 func ReadRealm() (Realm, error) {
 	if err := checkProc(); err != nil {
-		return Realm{}, err
-	}
-	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err != nil {
 		return Realm{}, err
 	}
 	namespace, err := os.Readlink("/proc/self/ns/pid")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) { // a kernel without them has one
 		return Realm{}, err
 	}
-	return Realm{Boot: string(bytes.TrimSpace(boot)), Namespace: namespace}, nil
+	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return Realm{Boot: string(bytes.TrimSpace(boot)), Namespace: namespace}, err
 }

@@ -17,7 +17,9 @@ import (
 type Subreaper struct {
 	Kernel
 	Leader *Guard
-	mu     sync.Mutex // between seeing a zombie and reaping it
+
+	mu      sync.Mutex       // held from seeing a child to reaping or signalling it
+	adopted map[int]*adopted // the unreaped children that a search has found
 }
 
 // Reap reaps the children that have exited, the leader through its guard, and
@@ -42,46 +44,56 @@ func (r *Subreaper) Reap() (childless bool) {
 			// Only the leader can have been reaped since, and we have no
 			// child that another goroutine waits for.
 			_, _, _ = wait4(pid)
+			delete(r.adopted, pid)
 		}
 	}
 }
 
+// Members needs /proc only to find processes that are not yet the keeper's own
+// children. Every process becomes one when its parents have been ended.
 func (r *Subreaper) Members(known func(int) bool) ([]Member, bool, error) {
 	if r.Reap() {
 		return nil, true, nil
 	}
-	if err := checkProc(); err != nil {
-		return nil, false, err
-	}
-	w := walk{Subreaper: r, self: os.Getpid(), known: known, children: childrenOf, visited: map[int]bool{}}
-	if !haveChildrenFiles() {
+	w := walk{Subreaper: r, known: known, children: childrenOf, visited: map[int]bool{}}
+	if w.err = checkProc(); w.err != nil {
+		w.children = nil
+	} else if !haveChildrenFiles() {
 		byParent, err := childrenByScan(r.Kernel)
-		if err != nil {
-			return nil, false, err
-		}
-		w.children = func(pid int) ([]int, error) { return byParent[pid], nil }
+		w.children = func(pid int) ([]int, error) { return byParent[pid], err }
 	}
-	w.below(w.self, nil)
+	pids := w.childrenOf(os.Getpid())
+	if len(pids) == 0 {
+		pids = r.probeChildren()
+	}
+	// Newest first: in a chain of forks and exits, only the newest is alive.
+	for _, pid := range slices.Backward(pids) {
+		if child := r.child(pid); child != nil && !w.visited[pid] {
+			var info Info
+			if w.children != nil {
+				info, _ = r.Inspect(pid) // for the name only
+			}
+			w.visit(Member{child, info.Name})
+		}
+	}
 	return w.found, false, w.err
 }
 
 // walk is one descent from the keeper. What it misses, a later one finds.
 type walk struct {
 	*Subreaper
-	self     int
 	known    func(int) bool
-	children func(pid int) ([]int, error)
+	children func(pid int) ([]int, error) // nil without /proc
 	visited  map[int]bool
 	found    []Member
 	err      error
 }
 
-// below collects the descendants of parent, which h holds unless it is the keeper.
-func (w *walk) below(parent int, h Handle) {
-	children, err := w.children(parent)
-	w.note(err)
-	// Newest first: in a chain of forks and exits, only the newest is alive.
-	for _, pid := range slices.Backward(children) {
+// visit collects a process of the tree and its descendants.
+func (w *walk) visit(m Member) {
+	parent := m.Identity().PID
+	w.visited[parent] = true
+	for _, pid := range slices.Backward(w.childrenOf(parent)) {
 		if w.visited[pid] {
 			continue
 		}
@@ -90,18 +102,28 @@ func (w *walk) below(parent int, h Handle) {
 			w.note(err)
 			continue
 		}
-		info, err := w.Inspect(pid)
-		ours := err == nil && (info.Parent == w.self || info.Parent == parent && !h.Gone()) && !child.Gone()
-		if ours {
-			w.visited[pid] = true
-			w.below(pid, child)
-		}
-		if ours && !w.known(pid) && !child.Identity().Same(w.Leader.ID) {
-			w.found = append(w.found, Member{Handle: child, Name: info.Name})
+		// A stranger may have taken the PID since it was listed. What Inspect
+		// says counts only if both processes still have their PIDs afterwards.
+		if info, err := w.Inspect(pid); err == nil && info.Parent == parent && !m.Gone() && !child.Gone() {
+			w.visit(Member{child, info.Name})
 		} else {
 			child.Close()
 		}
 	}
+	if w.known(parent) || parent == w.Leader.ID.PID && w.Leader.HoldsPID() || m.Gone() {
+		m.Close()
+	} else {
+		w.found = append(w.found, m)
+	}
+}
+
+func (w *walk) childrenOf(pid int) []int {
+	if w.children == nil {
+		return nil
+	}
+	pids, err := w.children(pid)
+	w.note(err)
+	return pids
 }
 
 func (w *walk) note(err error) {

@@ -82,20 +82,24 @@ func (k XNU) Inspect(pid int) (Info, error) {
 }
 
 func (k XNU) Markers(pid int) ([]Marker, error) {
-	args, err := k.ProcArgs(pid)
-	if err == nil {
-		return ParseMarkers(xnuEnviron(args)), nil
+	for pause := FirstPoll; ; pause *= 2 {
+		args, err := k.ProcArgs(pid)
+		if err == nil {
+			return ParseMarkers(xnuEnviron(args)), nil
+		}
+		if !errors.Is(err, syscall.EINVAL) && !errors.Is(err, syscall.EIO) {
+			return nil, err
+		}
+		switch p, err := k.Proc(pid); {
+		case err != nil:
+			return nil, err
+		case p.Exiting || p.Zombie:
+			return nil, syscall.ESRCH
+		case pause > 2*LastPoll || k.Kill(pid, 0) != nil:
+			return nil, syscall.EPERM
+		}
+		time.Sleep(pause) // it is our user's, so it may be inside an exec
 	}
-	if !errors.Is(err, syscall.EINVAL) && !errors.Is(err, syscall.EIO) {
-		return nil, err
-	}
-	switch p, err := k.Proc(pid); {
-	case err != nil:
-		return nil, err
-	case p.Exiting || p.Zombie:
-		return nil, syscall.ESRCH
-	}
-	return nil, syscall.EPERM
 }
 
 // xnuEnviron skips what precedes the environment: argc, the program's path, its

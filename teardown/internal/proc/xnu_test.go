@@ -5,6 +5,7 @@ package proc
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -56,5 +57,24 @@ func TestMacChildIsLostOnlyWhenItsPIDIs(t *testing.T) {
 		if _, exited, err := c.Peek(); exited || !errors.Is(err, test.want) {
 			t.Errorf("%s: Peek = %v, %v; want false, %v", name, exited, err, test.want)
 		}
+	}
+}
+
+// execing has no arguments to show until it has been asked three times.
+type execing struct {
+	oneProcess
+	asked int
+}
+
+func (c *execing) ProcArgs(int) ([]byte, error) {
+	if c.asked++; c.asked < 3 {
+		return nil, syscall.EINVAL
+	}
+	return procArgs2(1, "daemon\x00"+MarkerEnv+"=a.1\x00"), nil
+}
+
+func TestMacProcessInsideExecIsAskedAgain(t *testing.T) {
+	if got, err := (XNU{&execing{}}).Markers(2); err != nil || !slices.Equal(got, []Marker{"a.1"}) {
+		t.Errorf("Markers = %v, %v", got, err)
 	}
 }

@@ -38,6 +38,9 @@ func (s *Scanner) Find(id proc.Identity) (Presence, proc.Handle, error) {
 	case h.Gone():
 		h.Close()
 		return Absent, nil, nil
+	case !h.Identity().Comparable(id):
+		h.Close()
+		return Absent, nil, cannotInspect(id.PID, errors.New("its start time is not known"))
 	case !h.Identity().Same(id):
 		h.Close()
 		return Replaced, nil, nil
