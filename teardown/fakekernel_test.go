@@ -111,7 +111,7 @@ func (k *fakeKernel) create() *fakeProc {
 		}) {
 			k.serial++
 			// The clock is coarse: neighbours share a start time.
-			k.procs[slot] = &fakeProc{pid: pid, group: pid, session: pid, serial: k.serial, start: k.serial / 4, exited: make(chan struct{})}
+			k.procs[slot] = &fakeProc{pid: pid, group: pid, session: pid, serial: k.serial, start: 1 + k.serial/4, exited: make(chan struct{})}
 			return k.procs[slot]
 		}
 	}

@@ -281,7 +281,7 @@ func TestReapEndsAProcessOnlyByItsCreationTime(t *testing.T) {
 	reapAs := func(leader proc.Identity) []Verdict {
 		dir := t.TempDir()
 		here, _ := proc.ReadRealm()
-		text, _ := json.Marshal(receipt.Data{Version: 1, Marker: "0.a", Realm: here, Owner: proc.Identity{PID: os.Getpid()}, Leader: leader})
+		text, _ := json.Marshal(receipt.Data{Version: 1, Marker: "0.a", Realm: here, Owner: proc.Identity{PID: os.Getpid(), Start: 1}, Leader: leader})
 		putReceipt(t, dir, "a", string(text))
 		return reapVerdicts(t, dir)
 	}

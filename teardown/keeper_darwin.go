@@ -15,6 +15,8 @@ func keeperAttr() *syscall.SysProcAttr { return new(syscall.SysProcAttr) }
 // gainedPrivileges reports whether this program has rights that its caller lacks.
 func gainedPrivileges() bool { return os.Geteuid() != os.Getuid() || os.Getegid() != os.Getgid() }
 
+func rememberSelf() {}
+
 func selfPath() (string, error) { return os.Executable() }
 
 // exportAttr has nothing to do: no attribute names a descriptor of the host's.

@@ -7,7 +7,10 @@ import "fmt"
 // lists the feature in its Needs, and a keeper that lacks it starts nothing.
 type keeperFeature string
 
-const featureConfine keeperFeature = "confinement"
+const (
+	featureConfine keeperFeature = "confinement"
+	featureLabel   keeperFeature = "labels"
+)
 
 // A keeperLacksError is a keeper's refusal of a job that needs a feature.
 type keeperLacksError struct {

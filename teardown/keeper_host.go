@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/acpdrive/acpdrive/internal/recovery"
 	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
 	"github.com/acpdrive/acpdrive/teardown/internal/scan"
@@ -27,6 +28,7 @@ type keeperClient struct {
 	socket   *os.File
 	events   *json.Decoder
 	hurried  chan struct{}
+	reaped   chan struct{} // closed when the keeper has been
 	notifier signalNotifier
 
 	mu       sync.Mutex
@@ -123,6 +125,7 @@ func (k *keeperClient) spawn(path string, l proc.Spec) error {
 		return err
 	}
 	k.keeper, k.socket, k.events = g, ours, json.NewDecoder(ours)
+	k.reaped = make(chan struct{})
 	k.sys.AddLeader(k.keeper)
 	return nil
 }
@@ -148,6 +151,12 @@ func (k *keeperClient) jobFor(l proc.Spec) keeperJob {
 	}
 	if l.Rules != nil {
 		job.Needs = append(job.Needs, featureConfine)
+	}
+	if k.opts.StateDir != "" {
+		self, _ := receipt.Self() // the keeper meets the same error, and reports it
+		if job.Host, job.Label = self.ID, k.opts.Label; job.Label != "" {
+			job.Needs = append(job.Needs, featureLabel)
+		}
 	}
 	if job.Needs != nil {
 		job.Version = keeperVersion
@@ -183,6 +192,9 @@ func (s *system) askKeeper(opts Options, feature keeperFeature) error {
 func (k *keeperClient) handOver(job keeperJob) (leader proc.Identity, early []keeperEvent, err error) {
 	_ = k.socket.SetDeadline(time.Now().Add(k.sys.Timeout))
 	defer func() { _ = k.socket.SetDeadline(time.Time{}) }()
+	answered := make(chan struct{})
+	defer close(answered)
+	go k.keepAwake(answered)
 	err = json.NewEncoder(k.socket).Encode(job)
 	for err == nil {
 		var e keeperEvent
@@ -208,8 +220,10 @@ func (k *keeperClient) order(o keeperOrder, waits ...time.Duration) {
 		return
 	}
 	_ = json.NewEncoder(k.socket).Encode(o) // follow notices a dead keeper
-	// Killing a keeper that is only stopped would lose the orphans that it holds.
-	_ = k.keeper.Signal(proc.Cont)
+	if k.watchdog == nil {
+		_ = k.keeper.Signal(proc.Cont)
+		go k.keepAwake(k.reaped)
+	}
 	deadline := time.Now().Add(k.sys.Timeout)
 	for _, wait := range waits {
 		deadline = deadline.Add(wait)
@@ -225,6 +239,19 @@ func (k *keeperClient) order(o keeperOrder, waits ...time.Duration) {
 		k.kill()
 		_ = k.socket.SetReadDeadline(time.Now().Add(k.opts.KillWait))
 	})
+}
+
+// keepAwake continues the keeper again and again while we wait for it. The tree
+// can stop it at any time, and to kill it then would lose the orphans that it holds.
+func (k *keeperClient) keepAwake(until <-chan struct{}) {
+	for tick := time.Tick(50 * time.Millisecond); ; {
+		select {
+		case <-until:
+			return
+		case <-tick:
+			_ = k.keeper.Signal(proc.Cont)
+		}
+	}
 }
 
 // kill ends the keeper, which is alone in its group.
@@ -243,7 +270,7 @@ func (k *keeperClient) follow(p *Process, leader proc.Identity, early []keeperEv
 		}
 		switch report = e.Report; {
 		case e.Hangup && k.hangup != nil:
-			go k.hangup()
+			go recovery.Call(k.opts.Logger, "Hangup", k.hangup)
 		case e.Signal != nil:
 			if e.Signal.Group {
 				groupSignals++
@@ -259,7 +286,10 @@ func (k *keeperClient) follow(p *Process, leader proc.Identity, early []keeperEv
 	k.reapKeeper()
 	if report != nil {
 		k.notifier.wait()
-		k.opts.warnRemaining(*report)
+		if report.Evidence == EvidenceNone && report.err() == nil && !k.opts.KeepSurvivors {
+			report.Unverified = "the keeper could not search for survivors" // the first release's gives no cause
+		}
+		k.opts.warn(*report)
 		p.finish(*report)
 		return
 	}
@@ -267,12 +297,13 @@ func (k *keeperClient) follow(p *Process, leader proc.Identity, early []keeperEv
 	stopWatching := k.watchOrphan(p, leader)
 	_, h, err := k.sys.Find(leader)
 	t := k.takeOver(leader.Start, h)
+	t.report.PID = leader.PID
+	t.report.Unverified = fmt.Sprintf("the keeper died (process %d), and a scan can miss what it held", k.keeper.ID.PID)
 	r := t.end(k.hurried)
 	stopWatching()
-	k.opts.Logger.Warn("the keeper died; the host took over", "pid", leader.PID, "keeper", k.keeper.ID.PID)
 	if err != nil && !isClosed(p.exited) {
 		lost := Survivor{PID: leader.PID, Problem: err.Error()}
-		k.opts.warnRemaining(Report{Remaining: []Survivor{lost}})
+		k.opts.warn(Report{Remaining: []Survivor{lost}})
 		r.EndedBy, r.Evidence, r.Remaining = "", EvidenceNone, append(r.Remaining, lost)
 	}
 	if p.temp.remove() && t.clean(r) {
@@ -291,15 +322,14 @@ func (k *keeperClient) reapKeeper() {
 	}
 	k.mu.Unlock()
 	k.socket.Close()
-	reaped := make(chan struct{})
 	go func() {
-		defer close(reaped)
+		defer close(k.reaped)
 		k.keeper.AwaitExit()
 		k.keeper.Release()
 		k.sys.RemoveLeader(k.keeper)
 	}()
 	select {
-	case <-reaped:
+	case <-k.reaped:
 	case <-time.After(k.opts.KillWait):
 		k.kill()
 	}

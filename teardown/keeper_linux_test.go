@@ -140,12 +140,12 @@ func TestHostCleansUpWhenTheKeeperDies(t *testing.T) {
 	survivors := s.ready(3)
 	signalKeeper(s, unix.SIGKILL)
 	await(t, "Done, without Stop", s.Done())
-	report := s.stop()
+	report := s.stopUnverified("the keeper died")
+	s.wantEmpty()
 	equal(t, survivors, pidsOf(report.Swept))
 	equal(t, StepKill, report.EndedBy)
 	equal(t, EvidenceScan, report.Evidence)
 	equal(t, true, isClosed(s.Exited()))
-	contains(t, s.logged(), "the keeper died")
 	wantNoChild(t)
 	equal(t, nil, receiptsIn(state))
 }
@@ -156,8 +156,8 @@ func TestHostTakesOverFromAFrozenKeeper(t *testing.T) {
 	s.ready(2)
 	sys.Timeout = 20 * brief
 	signalKeeper(s, unix.SIGSTOP)
-	s.stop()
-	contains(t, s.logged(), "the keeper died")
+	s.stopUnverified("the keeper died")
+	s.wantEmpty()
 }
 
 func TestStopWakesAStoppedKeeper(t *testing.T) {
@@ -165,6 +165,19 @@ func TestStopWakesAStoppedKeeper(t *testing.T) {
 	s.ready(2)
 	signalKeeper(s, unix.SIGSTOP)
 	equal(t, EvidenceKeeper, s.stop().Evidence)
+}
+
+func TestKeeperThatIsStoppedDuringStopIsWoken(t *testing.T) {
+	// The leader stops its keeper on the hangup, which comes after Stop's order.
+	s := startShell(t, scrubbedDaemon+untilHangup+"kill -STOP $PPID", Options{Keeper: true, ExitGrace: never, TermGrace: brief})
+	s.ready(2)
+	equal(t, EvidenceKeeper, s.stop().Evidence)
+}
+
+func TestKeeperThatIsStoppedDuringTheStartIsWoken(t *testing.T) {
+	keeper := writeProgram(t, "#!/bin/sh\nkill -STOP $$\necho '{\"Failed\":{\"Text\":\"woken\"}}' >&3", 0o755)
+	_, err := Start(sh("true"), &Options{KeeperPath: keeper})
+	contains(t, fmt.Sprint(err), "woken")
 }
 
 func TestHostsDeathWakesAStoppedKeeper(t *testing.T) {

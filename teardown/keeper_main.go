@@ -16,7 +16,7 @@ import (
 )
 
 // keeperFeatures are those that this release's keeper has.
-var keeperFeatures = []keeperFeature{featureConfine}
+var keeperFeatures = []keeperFeature{featureConfine, featureLabel}
 
 // canKeep says that this binary, run again as a keeper, will be one.
 var canKeep atomic.Bool
@@ -26,6 +26,7 @@ func keeperMain() {
 		keep()
 		syscall.Exit(0) // the host's exit hooks are not ours to run
 	}
+	rememberSelf()
 	canKeep.Store(true)
 }
 
@@ -63,7 +64,8 @@ func keep() {
 			signal.Notify(signals, s)
 		}
 	}
-	p, leader, err := job.start(send)
+	contain, refusal := becomeKeeper()
+	p, leader, err := job.start(send, contain)
 	if err != nil {
 		send(keeperEvent{Failed: newKeeperError(err)})
 		return
@@ -91,6 +93,9 @@ func keep() {
 		send(keeperEvent{Exited: &p.status})
 	}
 	<-p.done
+	if refusal != nil {
+		p.report.Degraded = append(p.report.Degraded, fmt.Sprintf("the keeper cannot be a subreaper (%v), so it finds only what a scan finds", refusal))
+	}
 	send(keeperEvent{Report: &p.report})
 }
 
@@ -107,13 +112,9 @@ func (job keeperJob) check() error {
 	return nil
 }
 
-func (job keeperJob) start(send func(keeperEvent)) (*Process, proc.Identity, error) {
+func (job keeperJob) start(send func(keeperEvent), contain func(*proc.Guard) proc.Container) (*Process, proc.Identity, error) {
 	if gainedPrivileges() {
 		return nil, proc.Identity{}, fmt.Errorf("a set-user-ID or otherwise privileged program cannot be a keeper, which runs whatever it is sent: %w", syscall.EPERM)
-	}
-	contain, err := becomeKeeper()
-	if err != nil {
-		return nil, proc.Identity{}, fmt.Errorf("keeper: %w", err)
 	}
 	l := proc.Spec{
 		Path: string(job.Path), Dir: string(job.Dir), Attr: job.Attr, Linger: job.Linger,
@@ -131,8 +132,9 @@ func (job keeperJob) start(send func(keeperEvent)) (*Process, proc.Identity, err
 	}
 	opts := &Options{
 		ExitGrace: job.ExitGrace, TermGrace: job.TermGrace, KillWait: job.KillWait,
-		KeepSurvivors: job.KeepSurvivors, StateDir: string(job.StateDir),
+		KeepSurvivors: job.KeepSurvivors, StateDir: string(job.StateDir), Label: job.Label,
 		OnSignal: func(s Signal) { send(keeperEvent{Signal: &s}) },
 	}
+	native.host = job.Host
 	return native.startChild(l, job.Marker, hangup, opts.withDefaults(), contain)
 }

@@ -51,6 +51,10 @@ type keeperJob struct {
 	// Dry has the keeper answer whether it meets Needs, and start nothing.
 	Dry bool `json:",omitempty"`
 
+	// Host is for the receipt. So is Label, which needs featureLabel.
+	Host  proc.Identity `json:",omitzero"`
+	Label string        `json:",omitempty"`
+
 	// These need featureConfine.
 	Rules   *landlock.Ruleset `json:",omitempty"`
 	TempDir []byte            `json:",omitempty"`

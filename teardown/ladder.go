@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/acpdrive/acpdrive/internal/recovery"
 	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 	"github.com/acpdrive/acpdrive/teardown/internal/scan"
 )
@@ -84,7 +85,7 @@ func (t *tree) end(hurried <-chan struct{}) Report {
 	if t.hangup != nil && !isClosed(hurried) && t.leaderAlive() {
 		t.recordDescent()
 		if t.beginStep(StepHangup) {
-			go t.hangup()
+			go recovery.Call(t.opts.Logger, "Hangup", t.hangup)
 			t.awaitLeader(t.opts.ExitGrace, hurried)
 		}
 	}
@@ -93,11 +94,15 @@ func (t *tree) end(hurried <-chan struct{}) Report {
 			t.listRemaining()
 		}
 	}
-	t.notifier.wait()
-	t.opts.warnRemaining(t.report)
 	if t.searchErr != nil {
-		t.opts.Logger.Warn("could not search for survivors", "pid", t.pid(), "error", t.searchErr)
+		t.report.addUnverified("cannot search for survivors: " + t.searchErr.Error())
+	} else if t.report.Evidence == EvidenceScan {
+		if err := proc.CheckVisibility(); err != nil {
+			t.report.addUnverified(err.Error())
+		}
 	}
+	t.notifier.wait()
+	t.opts.warn(t.report)
 	return t.report
 }
 
@@ -112,16 +117,10 @@ func (t *tree) recordDescent() {
 	}
 }
 
-// clean reports whether end left nothing for a receipt to cover.
+// clean reports whether the receipt may go, because a later Reap could find
+// nothing more.
 func (t *tree) clean(r Report) bool {
 	return len(r.Remaining) == 0 && (r.Evidence != EvidenceNone || t.opts.KeepSurvivors)
-}
-
-func (t *tree) pid() int {
-	if t.leader != nil {
-		return t.leader.ID.PID
-	}
-	return t.report.PID
 }
 
 func (t *tree) leaderAlive() bool {
@@ -181,6 +180,9 @@ func (t *tree) signalAndWait(step Step, s proc.Signal, wait time.Duration, hurri
 	}
 	for pause := proc.FirstPoll; ; pause = min(2*pause, proc.LastPoll) {
 		t.signalMembers(s)
+		if job, ok := t.container.(proc.Job); ok && s == proc.Kill && !t.opts.KeepSurvivors {
+			_ = job.Terminate() // whatever it leaves is found and reported
+		}
 		// Without TERM, there is no reason to wait for a live leader. Survivors do
 		// get the wait: they may be cleaning up after the same hangup.
 		if t.noTerm && s == proc.Term && t.leaderAlive() {
@@ -221,7 +223,7 @@ func (t *tree) signalGroup(s proc.Signal) {
 	if reach == proc.Nobody {
 		return
 	}
-	sent := Signal{PID: t.pid(), Name: string(s), Group: reach == proc.WholeGroup}
+	sent := Signal{PID: t.report.PID, Name: string(s), Group: reach == proc.WholeGroup}
 	if sent.Group {
 		t.report.GroupSignals++
 	}
@@ -314,6 +316,7 @@ func (t *tree) search() (empty bool) {
 		t.members[pid] = &member{Member: m}
 	}
 	switch {
+	case t.container != nil: // it can still prove that it is empty
 	case errors.Is(t.searchErr, scan.ErrStuck):
 		t.failures = searchTries
 	case proc.IsShortage(t.searchErr): // it may pass, so the step's own wait bounds the tries
@@ -346,7 +349,7 @@ func (t *tree) listRemaining() {
 		t.report.EndedBy = ""
 	}
 	if running && t.leader != nil {
-		s := Survivor{PID: t.pid(), Problem: errorText(t.leaderErr)}
+		s := Survivor{PID: t.report.PID, Problem: errorText(t.leaderErr)}
 		if t.leaderErr == nil {
 			s.Signal = string(proc.Kill)
 		}
@@ -356,13 +359,11 @@ func (t *tree) listRemaining() {
 		t.report.Remaining = append(t.report.Remaining, t.members[pid].survivor())
 		t.members[pid].Close()
 	}
-	if len(t.report.Remaining) == 0 && t.searchErr == nil { // the container is not empty
+	switch {
+	case len(t.report.Remaining) > 0:
+	case t.searchErr == nil: // the container is not empty
 		t.report.Remaining = []Survivor{{Problem: "they fork and exit faster than they can be signalled"}}
-	}
-}
-
-func (o *Options) warnRemaining(r Report) {
-	for _, s := range r.Remaining {
-		o.Logger.Warn("process could not be ended", "pid", s.PID, "name", s.Name, "problem", s.Problem)
+	case t.container != nil && t.proof == EvidenceKeeper: // it knows that it has a child
+		t.report.Remaining = []Survivor{{Problem: "they could not be found"}}
 	}
 }

@@ -1,6 +1,9 @@
 package teardown
 
-import "github.com/acpdrive/acpdrive/teardown/internal/proc"
+import (
+	"github.com/acpdrive/acpdrive/internal/recovery"
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
+)
 
 // signalNotifier calls the caller's Logger and OnSignal for each signal, in
 // order. It uses other goroutines, so that a hook that blocks cannot delay a
@@ -23,7 +26,7 @@ func (n *signalNotifier) notify(o *Options, sent ...Signal) {
 				o.Logger.Warn("process did not exit; sent KILL", "pid", s.PID, "group", s.Group)
 			}
 			if o.OnSignal != nil {
-				o.OnSignal(s)
+				recovery.Call(o.Logger, "OnSignal", func() { o.OnSignal(s) })
 			}
 		}
 	}()
@@ -33,5 +36,18 @@ func (n *signalNotifier) notify(o *Options, sent ...Signal) {
 func (n *signalNotifier) wait() {
 	if n.done != nil {
 		<-n.done
+	}
+}
+
+// warn logs what went wrong in a teardown.
+func (o *Options) warn(r Report) {
+	for _, lost := range r.Degraded {
+		o.Logger.Warn("teardown is limited on this system", "pid", r.PID, "cause", lost)
+	}
+	for _, s := range r.Remaining {
+		o.Logger.Warn("process could not be ended", "pid", s.PID, "name", s.Name, "problem", s.Problem)
+	}
+	if r.Unverified != "" {
+		o.Logger.Warn(ErrUnverified.Error(), "pid", r.PID, "cause", r.Unverified)
 	}
 }

@@ -1,8 +1,13 @@
 package teardown
 
 import (
+	"fmt"
 	"log/slog"
+	"syscall"
 	"time"
+	"unicode/utf8"
+
+	"github.com/acpdrive/acpdrive/internal/recovery"
 )
 
 // Options tune a teardown. The zero value, like a nil *Options, is safe.
@@ -35,18 +40,25 @@ type Options struct {
 	// host and keeper have both died. Empty writes none.
 	StateDir string
 
-	// Logger gets a warning for each KILL and for all that could not be
-	// ended. Nil is silent.
+	// Label is stored in the tree's receipt, for [Finding.Label] and
+	// [ReapOptions.Label]. It is any UTF-8 text of up to 1,024 bytes, and must
+	// not be a secret. It has no effect without a StateDir.
+	Label string
+
+	// Logger gets a warning for each KILL, and for each entry of a report's
+	// Remaining, Unverified and Degraded. Nil is silent. A panic in its handler
+	// is recovered, and written to standard error.
 	Logger *slog.Logger
 
 	// OnSignal is called after each signal that the host or its keeper sends.
 	// For one Process the calls come one at a time, in order, with no lock held.
 	// Done is closed only after the last call returns, so OnSignal must not wait
-	// for Stop. A slow OnSignal or Logger never delays a signal.
+	// for Stop. A slow OnSignal or Logger never delays a signal. A panic is
+	// recovered and logged.
 	OnSignal func(Signal)
 }
 
-// withDefaults returns a copy in which no wait is zero and Logger is not nil.
+// withDefaults returns a copy in which no wait is zero and Logger is safe to call.
 func (o *Options) withDefaults() Options {
 	var c Options
 	if o != nil {
@@ -61,8 +73,15 @@ func (o *Options) withDefaults() Options {
 	if c.KillWait <= 0 {
 		c.KillWait = 5 * time.Second
 	}
-	if c.Logger == nil {
-		c.Logger = slog.New(slog.DiscardHandler)
-	}
+	c.Logger = recovery.Logger(c.Logger)
 	return c
+}
+
+const maxLabel = 1024
+
+func checkLabel(label string) error {
+	if len(label) > maxLabel || !utf8.ValidString(label) {
+		return fmt.Errorf("the label must be UTF-8 text of at most %d bytes: %w", maxLabel, syscall.EINVAL)
+	}
+	return nil
 }

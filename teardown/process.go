@@ -47,6 +47,9 @@ func Start(cmd Command, opts *Options) (*Process, error) {
 }
 
 func (s *system) start(cmd Command, opts Options) (*Process, error) {
+	if err := checkLabel(opts.Label); err != nil {
+		return nil, err
+	}
 	folder := opts.StateDir
 	if opts.KeepSurvivors {
 		folder = "" // kept survivors outlive the receipt, and Reap must not report them
@@ -72,7 +75,7 @@ func (s *system) start(cmd Command, opts Options) (*Process, error) {
 // the tree's container.
 func (s *system) startChild(l proc.Spec, m proc.Marker, hangup func(), opts Options, contain func(*proc.Guard) proc.Container) (*Process, proc.Identity, error) {
 	l.KeepSurvivors = opts.KeepSurvivors
-	rec, err := receipt.Create(opts.StateDir, m, l)
+	rec, err := receipt.Create(opts.StateDir, m, l, opts.Label, s.host)
 	if err != nil {
 		return nil, proc.Identity{}, err
 	}
@@ -91,6 +94,7 @@ func (s *system) startChild(l proc.Spec, m proc.Marker, hangup func(), opts Opti
 
 	p := newProcess(g.ID.PID, temp)
 	t := &tree{sys: s, opts: opts, marker: m, since: g.ID.Start, leader: g, exited: p.exited, hangup: hangup}
+	t.report = Report{PID: g.ID.PID, Degraded: rec.Degraded()}
 	if t.container, t.proof = g.Container(), EvidenceJob; contain != nil {
 		t.container, t.proof = contain(g), EvidenceKeeper
 	}
@@ -179,8 +183,10 @@ func (p *Process) Done() <-chan struct{} { return p.done }
 // comes at once. Stop still sweeps, which takes up to KillWait. A scan or a
 // keeper that hangs adds a bounded wait.
 //
-// The error is non-nil only if something could not be ended, and then matches
-// [ErrStillRunning]. Neither an ended ctx nor an exit status is an error.
+// A nil error means that Stop searched and found nothing left, unless
+// KeepSurvivors turned the search off. The error matches [ErrStillRunning] if a
+// process could not be ended, and [ErrUnverified] if the search was incomplete.
+// It may match both. Neither an ended ctx nor an exit status is an error.
 func (p *Process) Stop(ctx context.Context) (Report, error) {
 	reports, err := StopAll(ctx, p)
 	return reports[0], err
@@ -205,7 +211,7 @@ func StopAll(ctx context.Context, ps ...*Process) ([]Report, error) {
 	for i, p := range ps {
 		<-p.done
 		r := p.report
-		r.Swept, r.Remaining = slices.Clone(r.Swept), slices.Clone(r.Remaining)
+		r.Swept, r.Remaining, r.Degraded = slices.Clone(r.Swept), slices.Clone(r.Remaining), slices.Clone(r.Degraded)
 		r.Confined = p.Confined()
 		reports[i], errs[i] = r, r.err()
 	}
@@ -225,6 +231,7 @@ func isClosed(c <-chan struct{}) bool {
 // for each kernel into which they inject faults.
 type system struct {
 	*scan.Scanner
+	host        proc.Identity // in a keeper, the process that started it
 	landlockABI func() (int, error)
 	ladders     atomic.Int64 // how many are running
 }

@@ -47,10 +47,15 @@ type Finding struct {
 	PID int `json:"pid,omitzero"`
 	// Command is the program's file name. It may hold any characters.
 	Command string `json:"command,omitzero"`
+	// Label is the [Options.Label] that the tree was started with.
+	Label string `json:"label,omitzero"`
 	// Started is when the tree was started.
 	Started time.Time `json:"started,omitzero"`
 	// OwnerPID is the process that started it: the keeper, if it had one.
 	OwnerPID int `json:"ownerPid,omitzero"`
+	// Ending says that the owner is a keeper whose host has exited, so that the
+	// tree is being ended. The verdict is then [VerdictOwned].
+	Ending bool `json:"ending,omitzero"`
 	// Receipt is the receipt's absolute path, or empty if there is none.
 	Receipt string `json:"receipt,omitzero"`
 	// Diagnostic gives the reason for the verdict in one line, for people.
@@ -58,7 +63,8 @@ type Finding struct {
 	// Marked lists the processes that carried the tree's marker when it was judged.
 	Marked []int `json:"marked,omitempty"`
 	// Report says what Reap did to the tree. It is nil from Inspect, and for a
-	// tree that was left alone. An orphan's exit status is never known.
+	// tree that was left alone. An orphan's exit status is never known. If
+	// its Unverified is set, a process of the tree may be left, whatever the verdict.
 	Report *Report `json:"report,omitempty"`
 	// Removed says that Reap has removed the receipt.
 	Removed bool `json:"removed,omitzero"`
@@ -67,6 +73,18 @@ type Finding struct {
 // ReapOptions tune [Reap]. The zero value, like a nil *ReapOptions, is safe.
 type ReapOptions struct {
 	_ [0]func() // not comparable, so that it may gain any kind of field
+
+	// Label, if not empty, leaves out the receipts that have another
+	// [Options.Label]. Failures whose label cannot be known are still reported.
+	Label string
+
+	// Wait makes Reap wait for each tree that a keeper is ending because its
+	// host has exited. If that keeper dies too, Reap ends the tree.
+	Wait bool
+
+	// WaitOwned is Wait for every tree that is owned when Reap first looks, even
+	// by a live host, or by the caller. It is meant for use with a Label.
+	WaitOwned bool
 
 	// TermGrace is how long all trees together have between TERM and KILL.
 	// Zero means 5 s; negative means no wait.
@@ -82,13 +100,17 @@ type ReapOptions struct {
 }
 
 // Inspect judges every receipt in the state folder dir, from the live processes.
-// It signals, creates and removes nothing, so nothing in opts bears on it today.
+// It signals, creates and removes nothing, and of opts it uses only Label.
 //
 // Findings come oldest first. A folder that does not exist has no receipts. A
 // bad receipt is a finding with [VerdictFailure]; the error is only for a
 // folder that cannot be read, or a ctx that has ended.
 func Inspect(ctx context.Context, dir string, opts *ReapOptions) ([]Finding, error) {
-	findings, err := newJudge(native, dir).inspect(ctx)
+	j := newJudge(native, dir)
+	if opts != nil {
+		j.label = opts.Label
+	}
+	findings, err := j.inspect(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("inspect state folder %q: %w", dir, err)
 	}
@@ -102,11 +124,13 @@ func Inspect(ctx context.Context, dir string, opts *ReapOptions) ([]Finding, err
 // itself runs in is a failure, and is left alone.
 //
 // If ctx ends before the verdicts are in, Reap returns its error and has changed
-// nothing. If it ends later, KILL comes at once and that is no error.
+// nothing. If it ends later, KILL comes at once and that is no error. If it ends
+// during the wait that opts asks for, Reap returns the findings so far with its
+// error. A tree that its owner ends during the wait has no finding.
 func Reap(ctx context.Context, dir string, opts *ReapOptions) ([]Finding, error) {
-	findings, err := newJudge(native, dir).reap(ctx, opts)
+	findings, err := newJudge(native, dir).reapAndWait(ctx, opts)
 	if err != nil {
-		return nil, fmt.Errorf("reap state folder %q: %w", dir, err)
+		return findings, fmt.Errorf("reap state folder %q: %w", dir, err)
 	}
 	return findings, nil
 }
@@ -116,11 +140,9 @@ func (j *judge) inspect(ctx context.Context) ([]Finding, error) {
 	return findingsOf(judged), err
 }
 
-func (j *judge) reap(ctx context.Context, opts *ReapOptions) ([]Finding, error) {
-	var ladder Options
-	if opts != nil {
-		ladder = Options{TermGrace: opts.TermGrace, KillWait: opts.KillWait, Logger: opts.Logger}
-	}
+// reap judges every receipt once, and ends what is abandoned.
+func (j *judge) reap(ctx context.Context, opts *ReapOptions) ([]judgedReceipt, error) {
+	ladder := Options{TermGrace: opts.TermGrace, KillWait: opts.KillWait, Logger: opts.Logger}
 	unlock, err := receipt.LockFolder(ctx, filepath.Join(j.dir, receipt.Folder))
 	if err != nil {
 		return nil, err
@@ -149,10 +171,10 @@ func (j *judge) reap(ctx context.Context, opts *ReapOptions) ([]Finding, error) 
 		}
 	}
 	j.removeOldDrafts()
-	return findingsOf(judged), nil
+	return judged, nil
 }
 
-// end runs the ladder over d's tree. It returns nil if nothing is left.
+// end runs the ladder over d's tree. It returns nil if the receipt may go.
 func (j *judge) end(d *judgedReceipt, opts Options, hurried <-chan struct{}) error {
 	var leader proc.Handle
 	if d.Verdict == VerdictOrphan {
@@ -167,17 +189,18 @@ func (j *judge) end(d *judgedReceipt, opts Options, hurried <-chan struct{}) err
 	opts.KeepSurvivors = d.data.KeepSurvivors
 	t := j.sys.orphanTree(d.data.Marker, 0, leader, opts)
 	t.report.PID = d.PID
+	if d.data.Namespace == "" && j.here.Namespace != "" && !j.knowsBoot(d.data) {
+		t.report.Unverified = "the receipt does not say which PID namespace the tree was in"
+	}
 	report := t.end(hurried)
 	d.Report = &report
-	switch {
-	case t.clean(report):
-		return nil
-	case len(report.Remaining) > 0:
+	if !t.clean(report) {
 		return report.err()
-	case t.searchErr != nil:
-		return fmt.Errorf("cannot search for survivors: %w", t.searchErr)
 	}
-	return errors.New("cannot establish that no survivor is left")
+	if report.Unverified != "" {
+		d.Diagnostic += fmt.Sprintf("; %v: %s", ErrUnverified, report.Unverified)
+	}
+	return nil
 }
 
 func (d *judgedReceipt) removeReceipt() {

@@ -133,7 +133,7 @@ func (a abandoned) killLeader() {
 // reapOne reaps dir, which must give one finding with that verdict and those words.
 func reapOne(t *testing.T, sys *system, dir string, want Verdict, diagnostic ...string) Finding {
 	t.Helper()
-	findings, err := newJudge(sys, dir).reap(t.Context(), &ReapOptions{TermGrace: brief})
+	findings, err := newJudge(sys, dir).reapAndWait(t.Context(), &ReapOptions{TermGrace: brief})
 	if err != nil || len(findings) != 1 {
 		t.Fatalf("Reap = %+v, %v; want one finding", findings, err)
 	}
@@ -473,7 +473,7 @@ func TestOrphanThatCannotBeEndedKeepsItsReceipt(t *testing.T) {
 	a := abandon(t, linger)
 	a.ready(1)
 	sys := faults{member: always(syscall.EPERM)}.system()
-	findings, err := newJudge(sys, a.dir).reap(t.Context(), &ReapOptions{TermGrace: -1, KillWait: brief})
+	findings, err := newJudge(sys, a.dir).reapAndWait(t.Context(), &ReapOptions{TermGrace: -1, KillWait: brief})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -712,7 +712,7 @@ func BenchmarkReceipt(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		r, err := receipt.Create(opts.StateDir, m, proc.Spec{Path: "agent"})
+		r, err := receipt.Create(opts.StateDir, m, proc.Spec{Path: "agent"}, "", proc.Identity{})
 		if err := errors.Join(err, r.Record(proc.Identity{PID: 2})); err != nil {
 			b.Fatal(err)
 		}

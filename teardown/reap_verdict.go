@@ -20,14 +20,16 @@ import (
 // judgedReceipt is a finding with the receipt that it rests on.
 type judgedReceipt struct {
 	Finding
+	tree string
 	data receipt.Data
 }
 
 // judge gives each receipt of a state folder its verdict, once. All that it
 // knows of processes comes from sys, where tests inject faults.
 type judge struct {
-	sys *system
-	dir string
+	sys   *system
+	dir   string
+	label string // if not empty, receipts with another are left out
 
 	folder    string // the first half of this folder's markers
 	entries   []fs.DirEntry
@@ -66,7 +68,10 @@ func (j *judge) judgeAll(ctx context.Context) (judged []judgedReceipt, err error
 			break
 		}
 		if d, found := j.judgeReceipt(tree); found {
-			judged = append(judged, d)
+			// A receipt that cannot be read may have any label.
+			if j.label == "" || d.Label == j.label || d.data.Version == 0 {
+				judged = append(judged, d)
+			}
 			continue
 		}
 		for _, pid := range j.stillMarked(j.markerOf(tree)) {
@@ -166,7 +171,7 @@ func (j *judge) judgeReceipt(tree string) (d judgedReceipt, found bool) {
 }
 
 func (j *judge) judgeFile(tree string) (d judgedReceipt, found, outdated bool) {
-	d.Receipt = receipt.Path(j.dir, tree)
+	d.tree, d.Receipt = tree, receipt.Path(j.dir, tree)
 	f, err := receipt.Open(d.Receipt)
 	if errors.Is(err, fs.ErrNotExist) {
 		return d, false, false
@@ -187,6 +192,9 @@ func (j *judge) judgeFile(tree string) (d judgedReceipt, found, outdated bool) {
 	d.PID, d.OwnerPID, d.Command, d.Started = d.data.Leader.PID, d.data.Owner.PID, d.data.Command, d.data.Created
 	d.Marked = j.marked[d.data.Marker]
 	d.Verdict, d.Diagnostic = j.verdict(d.data, func() bool { return receipt.Held(f) })
+	if d.Label = d.data.Label; d.Verdict == VerdictOwned && j.hostIsGone(d.data) {
+		d.Ending, d.Diagnostic = true, fmt.Sprintf("its host, process %d, is gone, and its keeper is ending it", d.data.Host.PID)
+	}
 	if j.isInside(d) {
 		d.Verdict, d.Diagnostic = VerdictFailure, d.Diagnostic+", but this process runs inside its tree: reap it from outside"
 	}
@@ -220,13 +228,15 @@ func superseded(f *os.File, path string) bool {
 // owner's lock is taken, after looking for the owner: a process drops its locks
 // before it is seen to have exited.
 func (j *judge) verdict(d receipt.Data, held func() bool) (Verdict, string) {
-	if d.Realm != j.here {
+	otherBoot := d.Boot != j.here.Boot && j.knowsBoot(d)
+	otherNamespace := d.Namespace != j.here.Namespace && (d.Namespace != "" || j.knowsBoot(d))
+	if otherBoot || otherNamespace {
 		switch {
 		case held():
 			return VerdictOwned, "its owner holds the receipt from another PID namespace or machine"
 		case j.surveyErr != nil:
 			return VerdictFailure, j.surveyErr.Error()
-		case d.Boot != j.here.Boot:
+		case otherBoot:
 			return VerdictStale, "it is from another boot"
 		}
 		return VerdictFailure, fmt.Sprintf("cannot inspect its processes: they are in another PID namespace, %q", d.Namespace)
@@ -234,6 +244,8 @@ func (j *judge) verdict(d receipt.Data, held func() bool) (Verdict, string) {
 	switch owner, err := j.sys.LookFor(d.Owner); {
 	case owner == scan.Present:
 		return VerdictOwned, fmt.Sprintf("its owner, process %d, is alive", d.Owner.PID)
+	case (err != nil || !j.knowsBoot(d)) && held():
+		return VerdictOwned, "its owner holds the receipt"
 	case err != nil:
 		return VerdictFailure, err.Error()
 	case j.surveyErr != nil:
@@ -244,12 +256,28 @@ func (j *judge) verdict(d receipt.Data, held func() bool) (Verdict, string) {
 	return j.verdictOnLeader(d)
 }
 
+// knowsBoot reports whether it can be told if d is from this boot.
+func (j *judge) knowsBoot(d receipt.Data) bool {
+	return d.Boot != receipt.UnknownBoot && j.here.Boot != receipt.UnknownBoot
+}
+
+// hostIsGone reports whether d's owner is a keeper that has outlived its host.
+func (j *judge) hostIsGone(d receipt.Data) bool {
+	if d.Host.PID == 0 || d.Realm != j.here {
+		return false
+	}
+	host, err := j.sys.LookFor(d.Host)
+	return err == nil && host != scan.Present
+}
+
 // verdictOnLeader decides a receipt whose owner is known to be gone.
 func (j *judge) verdictOnLeader(d receipt.Data) (Verdict, string) {
 	pid := d.Leader.PID
 	switch leader, err := j.sys.LookFor(d.Leader); {
 	case err != nil:
 		return VerdictFailure, err.Error()
+	case leader == scan.Present && !j.knowsBoot(d) && !slices.Contains(j.marked[d.Marker], pid):
+		return VerdictFailure, fmt.Sprintf("process %d does not carry the marker, and without a boot id it may be another", pid)
 	case leader == scan.Present:
 		return VerdictOrphan, fmt.Sprintf("its owner, process %d, is gone", d.Owner.PID)
 	case pid == 0:

@@ -10,6 +10,10 @@ import (
 // everything. [Report.Remaining] has the details.
 var ErrStillRunning = errors.New("still running after KILL")
 
+// ErrUnverified is matched by the error of a teardown that could not search for
+// all of the tree, so that a process may be left. [Report.Unverified] has the cause.
+var ErrUnverified = errors.New("could not verify that nothing is left running")
+
 // Report says what a teardown did.
 type Report struct {
 	// PID is the leader's.
@@ -27,19 +31,39 @@ type Report struct {
 	Remaining []Survivor `json:"remaining,omitempty"`
 	// Evidence says how it is known that nothing else is left.
 	Evidence Evidence `json:"evidence"`
+	// Unverified is why a process may be left that Remaining does not list, such
+	// as "the keeper died". It is empty if the search was complete, or was
+	// turned off by KeepSurvivors.
+	Unverified string `json:"unverified,omitempty"`
+	// Degraded lists what the system refused when the tree was started, each with
+	// what was lost by it. None of them is an error.
+	Degraded []string `json:"degraded,omitempty"`
 	// Confined is the confinement that was in force, or nil if none was asked for.
 	Confined *Confined `json:"confined,omitempty"`
 }
 
 func (r Report) err() error {
-	if len(r.Remaining) == 0 {
-		return nil
-	}
 	names := make([]string, len(r.Remaining))
 	for i, s := range r.Remaining {
 		names[i] = s.String()
 	}
-	return fmt.Errorf("stop process %d: %w: %s", r.PID, ErrStillRunning, strings.Join(names, ", "))
+	switch list := strings.Join(names, ", "); {
+	case list != "" && r.Unverified != "":
+		return fmt.Errorf("stop process %d: %w: %s; %w: %s", r.PID, ErrStillRunning, list, ErrUnverified, r.Unverified)
+	case list != "":
+		return fmt.Errorf("stop process %d: %w: %s", r.PID, ErrStillRunning, list)
+	case r.Unverified != "":
+		return fmt.Errorf("stop process %d: %w: %s", r.PID, ErrUnverified, r.Unverified)
+	}
+	return nil
+}
+
+// addUnverified adds a cause to r.Unverified.
+func (r *Report) addUnverified(cause string) {
+	if r.Unverified != "" {
+		r.Unverified += "; "
+	}
+	r.Unverified += cause
 }
 
 // Step is a step of the ladder. More may be added.

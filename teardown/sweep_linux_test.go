@@ -238,16 +238,18 @@ func TestProcOfAnotherNamespaceIsRefused(t *testing.T) {
 	}
 	s := startShell(t, linger, Options{})
 	s.ready(1)
-	report := s.stop()
+	report := s.stopUnverified("another PID namespace")
+	s.wantEmpty()
 	equal(t, byTerm, report.Exit)
 	equal(t, EvidenceNone, report.Evidence)
-	contains(t, s.logged(), "another PID namespace")
-	_, err := native.Open(os.Getpid())
+	_, err := withoutPidfds.Open(os.Getpid())
 	contains(t, fmt.Sprint(err), "another PID namespace")
 }
 
+var withoutPidfds = proc.Linux{Pidfds: func() bool { return false }}
+
 func TestTeardownWorksWithoutPidfds(t *testing.T) {
-	sys := newSystem(proc.Linux{Pidfds: func() bool { return false }})
+	sys := newSystem(withoutPidfds)
 	s := startOn(t, sys, sh(daemon+stubborn), Options{TermGrace: brief})
 	daemon := s.ready(2)
 	report := s.stop()
@@ -325,8 +327,8 @@ func TestStuckScanDoesNotHangStop(t *testing.T) {
 	defer k.gate.Unlock()
 	s := startOn(t, sys, sh(linger), Options{})
 	s.ready(1)
-	equal(t, EvidenceNone, s.stop().Evidence)
-	contains(t, s.logged(), scan.ErrStuck.Error())
+	equal(t, EvidenceNone, s.stopUnverified(scan.ErrStuck.Error()).Evidence)
+	s.wantEmpty()
 }
 
 func TestStrangerThatIsStuckDoesNotStopTheSweep(t *testing.T) {
@@ -344,10 +346,10 @@ func TestStrangerThatIsStuckDoesNotStopTheSweep(t *testing.T) {
 	stuck.Store(int64(stranger.PID()))
 	for _, s := range trees {
 		daemon := s.ready(2)
-		report := s.stop()
+		report := s.stopUnverified(fmt.Sprint("process ", stranger.PID(), " hangs"))
+		s.wantEmpty()
 		equal(t, daemon, pidsOf(report.Swept))
 		equal(t, EvidenceNone, report.Evidence)
-		contains(t, s.logged(), fmt.Sprint("process ", stranger.PID(), " hangs"))
 	}
 	equal(t, 1, reads.Load())
 }

@@ -3,6 +3,7 @@
 package receipt
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,14 +19,15 @@ import (
 // File is a tree's record on disk, held by the leader's parent: the host,
 // or its keeper. A nil *File records nothing.
 type File struct {
-	path string
-	data Data
-	lock *os.File // shows that we live, to readers that cannot see our PID
+	path   string
+	data   Data
+	noBoot error
+	lock   *os.File // shows that we live, to readers that cannot see our PID
 }
 
 // Create runs before the spawn, so that no marked process is ever without
 // a receipt. It returns nil if there is no state folder.
-func Create(stateDir string, m proc.Marker, l proc.Spec) (*File, error) {
+func Create(stateDir string, m proc.Marker, l proc.Spec, label string, host proc.Identity) (*File, error) {
 	if stateDir == "" {
 		return nil, nil
 	}
@@ -38,7 +40,7 @@ func Create(stateDir string, m proc.Marker, l proc.Spec) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("write receipt: %w", err)
 	}
-	r := &File{path: path, data: Data{
+	r := &File{path: path, noBoot: self.noBoot, data: Data{
 		Version:       version,
 		Marker:        m,
 		Command:       filepath.Base(l.Path),
@@ -46,6 +48,8 @@ func Create(stateDir string, m proc.Marker, l proc.Spec) (*File, error) {
 		Realm:         self.Realm,
 		Owner:         self.ID,
 		KeepSurvivors: l.KeepSurvivors,
+		Label:         label,
+		Host:          host,
 		TempDir:       l.TempDir,
 	}}
 	if err := r.write(); err != nil {
@@ -61,6 +65,14 @@ func (r *File) Record(leader proc.Identity) error {
 	}
 	r.data.Leader = leader
 	return r.write()
+}
+
+// Degraded says what the system left out of the receipt, and what was lost by it.
+func (r *File) Degraded() []string {
+	if r == nil || r.noBoot == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("the receipt has no boot id (%v), so Reap ends only the processes that carry its marker and their descendants", r.noBoot)}
 }
 
 // write replaces the file in one step, already locked. It does not sync: what
@@ -108,29 +120,34 @@ func (r *File) unlock() {
 
 // Host is this process, as a receipt names it.
 type Host struct {
-	Realm proc.Realm
-	ID    proc.Identity
+	Realm  proc.Realm
+	ID     proc.Identity
+	noBoot error // why Realm.Boot is UnknownBoot
 }
 
-// nativeHost remembers an answer but not an error, which may be as passing as
-// a full descriptor table.
+// nativeHost remembers only a complete answer: what spoils one may pass.
 var nativeHost atomic.Pointer[Host]
 
-// Self identifies this process.
+// Self identifies this process as far as the system allows. It fails only for
+// lack of descriptors or memory.
 func Self() (Host, error) {
 	if h := nativeHost.Load(); h != nil {
 		return *h, nil
 	}
-	here, err := proc.ReadRealm()
-	if err != nil {
-		return Host{}, fmt.Errorf("cannot identify this system: %w", err)
+	h := Host{ID: proc.Identity{PID: os.Getpid()}}
+	if h.Realm, h.noBoot = proc.ReadRealm(); h.Realm.Boot == "" {
+		h.Realm.Boot, h.noBoot = UnknownBoot, cmp.Or(h.noBoot, errors.New("it is empty"))
 	}
-	self, err := proc.Native().Open(os.Getpid())
-	if err != nil {
-		return Host{}, fmt.Errorf("cannot identify this process: %w", err)
+	self, err := proc.Native().Open(h.ID.PID)
+	if err == nil {
+		h.ID = self.Identity()
+		self.Close()
 	}
-	defer self.Close()
-	h := Host{here, self.Identity()}
-	nativeHost.Store(&h)
+	switch problem := errors.Join(h.noBoot, err); {
+	case proc.IsShortage(problem):
+		return Host{}, fmt.Errorf("cannot identify this process: %w", cmp.Or(err, h.noBoot))
+	case problem == nil:
+		nativeHost.Store(&h)
+	}
 	return h, nil
 }

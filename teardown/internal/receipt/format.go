@@ -20,6 +20,10 @@ const (
 	MaxSize = 64 << 10
 )
 
+// UnknownBoot stands for a boot id that the system did not give. The identities
+// beside it may be from any boot.
+const UnknownBoot = "unknown"
+
 // Data is the stored format. It holds no argument, working directory or
 // environment value, since any of them can be a prompt or a secret.
 type Data struct {
@@ -30,6 +34,8 @@ type Data struct {
 	proc.Realm
 	Owner         proc.Identity `json:"owner"`
 	Leader        proc.Identity `json:"leader,omitzero"` // absent until the spawn
+	Host          proc.Identity `json:"host,omitzero"`   // present if the owner is a keeper
+	Label         string        `json:"label,omitzero"`
 	KeepSurvivors bool          `json:"keepSurvivors,omitzero"`
 	TempDir       string        `json:"tempDir,omitzero"` // a confined tree's own
 }
