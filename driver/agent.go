@@ -30,13 +30,13 @@ type Agent struct {
 	secrets      redact.Store
 	auth         authState
 
-	hooks        hooks.Runner[func()] // OnEvent and OnNotification
-	exitSeen     bool                 // EventExit has been delivered; only hooks use it
-	requests     rpc.Requests[pendingRequest]
-	lastAnswer   atomic.Pointer[time.Time] // to a request that named no session
-	largeReplies chan struct{}             // a semaphore
-	skipped      atomic.Int64              // pieces of the agent's output
-	dropped      atomic.Int64              // calls of hooks
+	hooks       hooks.Runner[func()] // OnEvent and OnNotification
+	exitSeen    bool                 // EventExit has been delivered; only hooks use it
+	requests    rpc.Requests[pendingRequest]
+	lastAnswer  atomic.Pointer[time.Time] // to a request that named no session
+	warnings    warningLog
+	lostUpdates atomic.Int64 // messages that may have been part of a reply
+	dropped     atomic.Int64 // calls of hooks
 
 	// Only the reader uses these.
 	pendingURLs pendingURLs
@@ -97,7 +97,6 @@ func newAgent(ctx context.Context, opts *Options) (a *Agent, err error) {
 	a.initResponse.Store(&acp.InitializeResponse{})
 	a.force, a.forceNow = context.WithCancel(context.Background())
 	a.auth.lock = make(chan struct{}, 1)
-	a.largeReplies = make(chan struct{}, maxLargeReplies)
 	a.hooks.Init(a.opts.MaxQueueBytes, func(hook func()) { hook() }, func(_ func(), err error) { hooks.LogPanic(a.log, err) })
 	if a.opts.Record != "" {
 		a.record, err = transcript.Create(a.opts.Record, &a.secrets)

@@ -106,6 +106,7 @@ func (a *Agent) tearDown(cause error, sessions []*Session) {
 		left = append(left, s.host.Wait(a.force))
 	}
 	left = append(left, a.closeRecord())
+	a.reportRepeats(0)
 	if report, ok := a.link.report(a.force); ok {
 		a.report = report
 		a.emit(Event{Kind: EventSweep, Report: &a.report, Err: left[0]})

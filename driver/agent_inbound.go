@@ -1,7 +1,8 @@
 package driver
 
 import (
-	"math/bits"
+	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
@@ -18,6 +19,9 @@ func (a *Agent) routeUpdate(n *acp.SessionNotification, size int) {
 		a.sessions.Adopt(s.id, child.SessionID)
 	}
 	a.mu.Unlock()
+	if u, ok := n.Update.(*acp.UnknownUpdate); ok && u.Err != nil {
+		a.warnOfUpdate(s, u)
+	}
 	switch {
 	case s != nil:
 		if s != a.toWake {
@@ -30,17 +34,30 @@ func (a *Agent) routeUpdate(n *acp.SessionNotification, size int) {
 	}
 }
 
-// logStray does not warn of a session that has just been closed, whose last
-// updates may well cross the closing.
-func (a *Agent) logStray(id acp.SessionID) {
+// justClosed is true of a session whose last messages may cross its closing.
+func (a *Agent) justClosed(id acp.SessionID) bool {
 	a.mu.Lock()
-	expected := a.sessions.JustRemoved(id)
-	a.mu.Unlock()
-	if expected {
+	defer a.mu.Unlock()
+	return a.sessions.JustRemoved(id)
+}
+
+func (a *Agent) logStray(id acp.SessionID) {
+	if a.justClosed(id) {
 		a.log.Debug("skipped an update for a closed session", "session", string(id))
-	} else {
-		a.logSkipped("an update for a session that is not open", []byte(id))
+		return
 	}
+	a.lostUpdates.Add(1)
+	a.warn(nil, WarningUnknownSession, "skipped an update for a session that is not open", string(id))
+}
+
+const undecodedUpdate = "an update could not be decoded"
+
+func (a *Agent) warnOfUpdate(s *Session, u *acp.UnknownUpdate) {
+	switch u.Kind {
+	case "", acp.KindAgentMessageChunk, acp.KindToolCall, acp.KindToolCallUpdate:
+		a.lostUpdates.Add(1)
+	}
+	a.warn(s, WarningUndecoded, undecodedUpdate, fmt.Sprintf("%s: %v", cmp.Or(u.Kind, "no kind"), u.Err))
 }
 
 // wake tells a session's consumers of a run of updates. Waking a goroutine
@@ -55,6 +72,16 @@ func (a *Agent) wake() {
 			s.turn.arrived.Broadcast()
 		}
 	}
+}
+
+// isClientRequest is true of the methods of ACP that routeRequest serves.
+func isClientRequest(method string) bool {
+	switch method {
+	case acp.MethodSessionRequestPermission, acp.MethodElicitationCreate, acp.MethodFSReadTextFile, acp.MethodFSWriteTextFile,
+		acp.MethodTerminalCreate, acp.MethodTerminalOutput, acp.MethodTerminalWaitForExit, acp.MethodTerminalKill, acp.MethodTerminalRelease:
+		return true
+	}
+	return false
 }
 
 // routeRequest is the one table of the requests that an agent can make.
@@ -83,10 +110,12 @@ func (a *Agent) routeRequest(r *rpc.Request, params []byte) {
 	}
 }
 
+var errNotOffered = &acp.Error{Code: acp.CodeMethodNotFound, Message: "method not found: the client did not offer it"}
+
 // offered returns on, and answers the request itself if that is false.
 func offered(on bool, r *rpc.Request) bool {
 	if !on {
-		r.Reply(nil, acp.ErrMethodNotFound)
+		r.Reply(nil, errNotOffered)
 	}
 	return on
 }
@@ -117,7 +146,9 @@ func (a *Agent) routeNotification(method string, params []byte) {
 	switch {
 	case method == acp.MethodCancelRequest:
 		var n acp.CancelRequestNotification
-		if acp.Unmarshal(params, &n) == nil {
+		if err := acp.Unmarshal(params, &n); err != nil {
+			a.warn(nil, WarningUndecoded, "a cancellation could not be decoded", err.Error())
+		} else {
 			a.requests.Cancel(string(n.RequestID))
 		}
 	case method == acp.MethodElicitationComplete:
@@ -125,20 +156,29 @@ func (a *Agent) routeNotification(method string, params []byte) {
 	case a.opts.OnNotification != nil:
 		m := a.vendorMessage(method, params)
 		a.enqueue(eventSize+len(params), func() { a.opts.OnNotification(m) })
+	case isClientRequest(method):
+		a.warn(nil, WarningMalformed, "skipped a request that has no id", method)
+	default:
+		if strings.HasPrefix(strings.ToLower(method), "session") {
+			a.lostUpdates.Add(1)
+		}
+		a.warnOfMethod("skipped a notification with an unknown method", method)
 	}
 }
 
-// worthLogging reports whether to log the nth occurrence of something: the first
-// hundred, and then the powers of two.
-func worthLogging(n int64) bool { return n <= 100 || bits.OnesCount64(uint64(n)) == 1 }
-
-func (a *Agent) logSkipped(why string, text []byte) {
-	n := a.skipped.Add(1)
-	if a.log == silent || !worthLogging(n) {
-		return
+// warnOfMethod is for a method that no hook takes. ACP lets a client ignore
+// extensions, whose names start with an underscore.
+func (a *Agent) warnOfMethod(message, method string) {
+	const codexStatus = "auth/status_update" // an extension, though not named as one
+	if !strings.HasPrefix(method, "_") && method != codexStatus {
+		a.warn(nil, WarningUnknownMethod, message, method)
 	}
-	// Redact before the short cut, which could otherwise split a secret.
-	quoted := a.secrets.Text(string(text[:min(len(text), 16<<10)]))
-	quoted = strings.ToValidUTF8(quoted[:min(len(quoted), 200)], "\uFFFD")
-	a.log.Warn("skipped output of the agent", "why", a.secrets.Text(why), "text", quoted, "count", n)
+}
+
+// declineStray answers a question from a session that is not open.
+func (a *Agent) declineStray(r *rpc.Request, id acp.SessionID) {
+	if !a.justClosed(id) {
+		a.warn(nil, WarningUnknownSession, "declined a question from a session that is not open", fmt.Sprintf("%s from %s", r.Method, id))
+	}
+	r.Decline()
 }

@@ -23,7 +23,11 @@ func (a *Agent) attach() {
 		Notification: a.routeNotification,
 		EncodeAnswer: a.encodeAnswer,
 		DecodeError:  a.decodeError,
-		Skipped:      a.logSkipped,
+		Fault:        a.warnOfFault,
+		Serves:       func(method string) bool { return isClientRequest(method) || strings.HasPrefix(method, "_") },
+		ResultKey:    func(method string) string { return resultKeys[method] },
+		Grace:        a.opts.CancelGrace,
+		Owed:         a.owesAnswer,
 		Explain:      a.explain,
 		Failed:       func(cause error) { a.fail(cause); a.requests.Close() },
 		Logger:       a.log,
@@ -41,12 +45,72 @@ func (a *Agent) attach() {
 	a.rpc.Start()
 }
 
-func (a *Agent) encodeAnswer(_ *rpc.Request, result any, err error) (payload []byte, failed bool) {
+// resultKeys tell the answers to our calls from those in a log of other traffic.
+var resultKeys = map[string]string{
+	acp.MethodInitialize:    "protocolVersion",
+	acp.MethodSessionNew:    "sessionId",
+	acp.MethodSessionPrompt: "stopReason",
+}
+
+func (a *Agent) owesAnswer() bool {
+	for r := range a.requests.All() {
+		if r.Owed() {
+			return true
+		}
+	}
+	return false
+}
+
+func (a *Agent) warnOfFault(fault rpc.Fault, why string, text []byte) {
+	switch fault {
+	case rpc.Noise:
+		a.warn(nil, WarningNoise, "skipped output that is not a message", string(text[:min(len(text), maxRedactedBytes)]))
+	case rpc.Quotation:
+		a.warnQuoting(nil, WarningNoise, "skipped output that is not a message", why, text)
+	case rpc.Malformed:
+		a.lostUpdates.Add(1)
+		a.warnQuoting(nil, WarningMalformed, "skipped a malformed message", why, text)
+	case rpc.Repaired:
+		a.warnQuoting(nil, WarningMalformed, "took a number in a message as null", why, text)
+	case rpc.BadUpdate:
+		a.lostUpdates.Add(1)
+		a.warn(nil, WarningUndecoded, undecodedUpdate, why)
+	case rpc.StrayAnswer:
+		a.warnQuoting(nil, WarningUnknownID, "skipped an answer with an unknown id", why, text)
+	}
+}
+
+// A knownRefusal is an error that the caller needs no warning of: its own hook
+// returned it, or it has been warned already.
+type knownRefusal struct{ error }
+
+func (e knownRefusal) Unwrap() error { return e.error }
+
+func known(err error) error {
+	if err == nil {
+		return nil
+	}
+	return knownRefusal{err}
+}
+
+func (a *Agent) warnOfRefusal(r *rpc.Request, err error) {
+	_, told := errors.AsType[knownRefusal](err)
+	malformed, _ := errors.AsType[*rpc.MalformedError](err)
+	switch reply := wireError(err); {
+	case told, malformed != nil, reply.Code == acp.CodeRequestCancelled:
+	case reply.Code == acp.CodeResourceNotFound && r.Method == acp.MethodFSReadTextFile: // agents look before they write
+	default:
+		a.warn(nil, WarningRefused, "refused a request of the agent", r.Method+": "+reply.Message)
+	}
+}
+
+func (a *Agent) encodeAnswer(r *rpc.Request, result any, err error) (payload []byte, failed bool) {
 	if err == nil {
 		if payload, err = acp.Marshal(result); err == nil {
 			return payload, false
 		}
 	}
+	a.warnOfRefusal(r, err)
 	if payload, err = acp.Marshal(wireError(err)); err != nil { // its Data is not JSON
 		payload, _ = acp.Marshal(wireError(err))
 	}
@@ -57,6 +121,9 @@ func (a *Agent) encodeAnswer(_ *rpc.Request, result any, err error) (payload []b
 func wireError(err error) *acp.Error {
 	if coded, ok := errors.AsType[*acp.Error](err); ok {
 		return coded
+	}
+	if malformed, ok := errors.AsType[*rpc.MalformedError](err); ok {
+		return &acp.Error{Code: acp.ErrorCode(malformed.Code), Message: malformed.Why}
 	}
 	if errors.Is(err, context.Canceled) {
 		return acp.ErrRequestCancelled

@@ -60,7 +60,7 @@ func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
 	question := ElicitationRequest{Agent: a, Params: asked}
 	if asked.SessionID != "" {
 		if question.Session = a.session(asked.SessionID); question.Session == nil {
-			r.Decline()
+			a.declineStray(r, asked.SessionID)
 			return
 		}
 	}
@@ -72,7 +72,7 @@ func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
 		if answer.Action == "" {
 			answer.Action = acp.ElicitCancel
 		}
-		return &answer, err
+		return &answer, known(err)
 	}
 	if question.Session == nil {
 		a.serveSessionless(r, handle)
@@ -83,8 +83,8 @@ func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
 
 func (a *Agent) elicitationComplete(params []byte) {
 	var n acp.CompleteElicitationNotification
-	if acp.Unmarshal(params, &n) != nil {
-		a.logSkipped("not a completed elicitation", params)
+	if err := acp.Unmarshal(params, &n); err != nil {
+		a.warn(nil, WarningUndecoded, "the end of an elicitation could not be decoded", err.Error())
 	} else if question, ok := a.pendingURLs.take(n.ElicitationID); ok {
 		a.enqueue(eventSize, func() { a.opts.Elicitation.OnComplete(question) })
 	}

@@ -31,8 +31,9 @@ var (
 	// ErrDisconnected says that the connection ended or broke without an
 	// exit being seen. For an exit, see [ExitError].
 	ErrDisconnected = errors.New("agent disconnected")
-	// ErrProtocol says that an answer broke the protocol.
-	ErrProtocol = errors.New("protocol error")
+	// ErrProtocol says that an answer broke the protocol, or that the agent sent
+	// a broken message and was then silent for [Options.CancelGrace].
+	ErrProtocol = rpc.ErrProtocol
 	// ErrOverflow says that a queue passed its bound.
 	ErrOverflow = rpc.ErrOverflow
 	// ErrMessageTooLarge says that a message passed [Options.MaxMessageBytes].

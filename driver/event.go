@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"log/slog"
+	"math/bits"
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
@@ -30,6 +31,9 @@ const (
 	// Session, Turn, ToolCall, Duration, Err (the policy's), and Option, which
 	// is nil if the answer was "cancelled".
 	EventPermission EventKind = "permission"
+	// EventWarning says that something was dropped or refused: Warning, and
+	// Session if it is known.
+	EventWarning EventKind = "warning"
 	// EventSignal says that teardown sent a signal: Signal, and Session if it
 	// was to one of that session's terminals.
 	EventSignal EventKind = "signal"
@@ -59,6 +63,7 @@ type Event struct {
 	Result    *Result
 	ToolCall  *ToolCall
 	Option    *acp.PermissionOption
+	Warning   *Warning
 	Signal    *teardown.Signal
 	Report    *teardown.Report
 	Err       error
@@ -88,7 +93,9 @@ func (a *Agent) emitSized(e Event, size int) {
 			return
 		}
 		a.exitSeen = event.Kind == EventExit
-		a.log.LogAttrs(context.Background(), slog.LevelDebug, string(event.Kind), event.attrs()...)
+		if event.Kind != EventWarning { // which is logged already
+			a.log.LogAttrs(context.Background(), slog.LevelDebug, string(event.Kind), event.attrs()...)
+		}
 		if a.opts.OnEvent != nil {
 			a.opts.OnEvent(*event)
 		}
@@ -118,6 +125,10 @@ func (a *Agent) enqueue(size int, hook func()) {
 		}
 	}
 }
+
+// worthLogging reports whether to log the nth occurrence of something: the first
+// hundred, and then the powers of two.
+func worthLogging(n int64) bool { return n <= 100 || bits.OnesCount64(uint64(n)) == 1 }
 
 func (e *Event) attrs() (attrs []slog.Attr) {
 	if e.Session != nil {

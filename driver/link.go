@@ -32,9 +32,14 @@ type link struct {
 	cmd  *Command       // likewise
 }
 
-// exitLag is how long an exit may follow the end of the agent's output and still
-// be given as its cause. On a loaded machine that can take over a second.
-const exitLag = 3 * time.Second
+// An exit can follow the end of the agent's output, and is then given as its cause.
+const (
+	// exitLag is how long a process gets to begin its exit.
+	exitLag = 300 * time.Millisecond
+	// exitingLag is how long the news of an exit that has begun may take. On a
+	// loaded machine that can be over a second.
+	exitingLag = 3 * time.Second
+)
 
 // local reports whether the agent's paths and programs are this machine's.
 func (l *link) local() bool { return l.proc != nil }
@@ -66,14 +71,18 @@ func (l *link) stderr() string {
 	return l.proc.Stderr()
 }
 
-// awaitExit reports whether the agent has a process that exits within exitLag.
+// awaitExit reports whether the agent has a process that has exited, or is about to.
 func (l *link) awaitExit() (teardown.ExitStatus, bool) {
-	if l.proc != nil {
+	exitsWithin := func(lag time.Duration) bool {
 		select {
 		case <-l.proc.Tree().Exited():
-			return l.proc.Tree().ExitStatus(), true
-		case <-time.After(exitLag):
+			return true
+		case <-time.After(lag):
+			return false
 		}
+	}
+	if l.proc != nil && (exitsWithin(exitLag) || mayBeExiting(l.pid()) && exitsWithin(exitingLag)) {
+		return l.proc.Tree().ExitStatus(), true
 	}
 	return teardown.ExitStatus{}, false
 }

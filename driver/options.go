@@ -26,7 +26,8 @@ type Options struct {
 	// value leaves it to the context.
 	StartTimeout time.Duration
 	// CancelGrace is how long the agent has to answer a cancelled turn, and
-	// to close its sessions when it is itself closed. Zero means 5 s.
+	// to close its sessions when it is itself closed. It is also how long
+	// the agent may be silent after a broken message. Zero means 5 s.
 	CancelGrace time.Duration
 	// Teardown says how the agent's process and hosted terminals are ended.
 	// A nil Logger in it means the one below.
@@ -61,7 +62,7 @@ type Options struct {
 	// OnEvent is given the agent's events, one at a time and in order. Close
 	// waits up to CancelGrace for it to see the last one.
 	OnEvent func(Event)
-	// Logger gets warnings, and events at debug level. Nil is silent. Prompts
+	// Logger gets each [Warning], and events at debug level. Nil is silent. Prompts
 	// and the environment are never logged.
 	Logger *slog.Logger
 	// Stderr, if set, is given a copy of the agent's standard error, not

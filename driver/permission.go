@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -97,7 +98,12 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 	}
 	r.Fallback = permissionCancelled
 	s := a.session(asked.SessionID)
-	if s == nil || len(asked.Options) > maxOptions {
+	if s == nil {
+		a.declineStray(r, asked.SessionID)
+		return
+	}
+	if len(asked.Options) > maxOptions {
+		a.warn(s, WarningRefused, "declined a request for permission", fmt.Sprintf("it has over %d options", maxOptions))
 		r.Decline()
 		return
 	}

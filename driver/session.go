@@ -109,6 +109,10 @@ func (s *Session) deliver(n *acp.SessionNotification, size int) {
 	}
 	t, own := s.turn, n.SessionID == s.id
 	s.touch()
+	switch n.Update.(type) { // agents send the other kinds between turns too
+	case *acp.AgentMessageChunk, *acp.AgentThoughtChunk, *acp.ToolCall, *acp.ToolCallUpdate, *acp.Plan:
+		t.progress()
+	}
 	s.absorb(n, own, size)
 	if s.cfg.OnUpdate != nil && !s.hook.Add(SessionUpdate{n.Update, s, n.SessionID, t, s.replaying, n.Meta}, size) {
 		s.failLocked(s.overflow("OnUpdate"))

@@ -3,6 +3,7 @@ package driver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"runtime"
@@ -34,7 +35,7 @@ func (s *Session) newHost() *host.Host {
 		cfg.MissingIsEmpty = a.Info().Name == "gemini-cli"
 		if f.Check != nil {
 			cfg.Check = func(ctx context.Context, path string, write bool, content string) error {
-				return f.Check(ctx, FileRequest{Session: s, Path: path, Write: write, Content: content})
+				return known(f.Check(ctx, FileRequest{Session: s, Path: path, Write: write, Content: content}))
 			}
 		}
 	}
@@ -61,7 +62,7 @@ func (s *Session) terminalCommand(ctx context.Context, asked *acp.CreateTerminal
 	cmd.Path, cmd.Args = terminal.Program(asked.Command, slices.Clone(asked.Args), cmd.Dir, cmd.Env.get("PATH"))
 	a.addTerminalSecrets(cmd.Env)
 	if prepare := a.opts.Terminals.Prepare; prepare != nil {
-		err = prepare(ctx, r)
+		err = known(prepare(ctx, r))
 		a.addTerminalSecrets(cmd.Env)
 	}
 	run := cmd.forTeardown()
@@ -77,7 +78,7 @@ func (a *Agent) serveRead(r *rpc.Request, asked *acp.ReadTextFileRequest) {
 		if err != nil {
 			return nil, err
 		}
-		return nil, a.replyLarge(ctx, r, build)
+		return nil, r.ReplyLarge(ctx, build)
 	})
 }
 
@@ -116,7 +117,7 @@ func (a *Agent) serveTerminal(r *rpc.Request, asked *acp.TerminalOutputRequest) 
 	a.serveHosted(r, asked.SessionID, endsWithSession, func(ctx context.Context, _ *host.Host) (any, error) {
 		switch r.Method {
 		case acp.MethodTerminalOutput:
-			return nil, a.replyLarge(ctx, r, t.BuildOutput)
+			return nil, r.ReplyLarge(ctx, t.BuildOutput)
 		case acp.MethodTerminalWaitForExit:
 			return t.WaitForExit(ctx)
 		}
@@ -139,27 +140,9 @@ func (a *Agent) serveHosted(r *rpc.Request, id acp.SessionID, life lifetime, han
 	}
 	s.serveLocked(r, pendingRequest{life: life}, func(ctx context.Context) (any, error) {
 		result, err := handle(ctx, s.host)
+		if _, told := errors.AsType[knownRefusal](err); told {
+			return nil, known(a.redactRefusal(err))
+		}
 		return result, a.redactRefusal(err)
 	})
-}
-
-// maxLargeReplies is how many replies with a file or a terminal's output an agent
-// can make us hold at once.
-const maxLargeReplies = 4
-
-// replyLarge holds a semaphore slot from before the reply is built until it is
-// written.
-func (a *Agent) replyLarge(ctx context.Context, r *rpc.Request, build host.Builder) error {
-	select {
-	case a.largeReplies <- struct{}{}:
-		defer func() { <-a.largeReplies }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	result, err := build()
-	if err == nil {
-		r.Reply(result, nil)
-		_ = a.rpc.Flush(context.Background()) // ends with the connection
-	}
-	return err
 }

@@ -36,6 +36,7 @@ func (s *Session) serve(r *rpc.Request, p pendingRequest, handle func(context.Co
 
 func (s *Session) serveLocked(r *rpc.Request, p pendingRequest, handle func(context.Context) (any, error)) {
 	s.touch()
+	s.turn.progress()
 	if s.retired || p.life == endsWithTurn && s.declining() {
 		r.Decline()
 		return

@@ -21,15 +21,16 @@ type Turn struct {
 	done    chan struct{}
 
 	// The session's mu guards the rest.
-	phase     phase
-	params    []byte // kept only while a retry is possible
-	logins    *loginResult
-	call      *rpc.Call
-	unwatch   func() bool
-	timer     *time.Timer
-	cancelled time.Time // zero if we have not
-	cause     error     // why we cancelled, unless the caller did
-	failed    bool      // the session failed on our side, as by an overflow
+	phase      phase
+	params     []byte // kept only while a retry is possible
+	logins     *loginResult
+	call       *rpc.Call
+	lostBefore int64 // the agent's lostUpdates when the turn began
+	unwatch    func() bool
+	timer      *time.Timer
+	cancelled  time.Time // zero if we have not
+	cause      error     // why we cancelled, unless the caller did
+	failed     bool      // the session failed on our side, as by an overflow
 
 	updates   queue.Queue[acp.Update]
 	arrived   sync.Cond
@@ -111,7 +112,7 @@ func (t *Turn) begin() error {
 	}
 	s.turn, s.cancelled, s.declineUntil = t, false, time.Time{}
 	t.began, t.logins = time.Now(), s.agent.auth.logins.Load()
-	s.heard = t.began
+	s.heard, t.lostBefore = t.began, s.agent.lostUpdates.Load()
 	t.checkTimeouts(t.began)
 	if t.ctx.Done() != nil {
 		t.unwatch = context.AfterFunc(t.ctx, func() { t.cancel(contextError(t.ctx)) })
@@ -144,7 +145,7 @@ func (t *Turn) send(params []byte, err error) {
 }
 
 // answered runs on the reader, so the turn holds exactly the updates that came
-// before the answer.
+// before the answer. It also runs when the answer is found to be lost.
 func (t *Turn) answered(result []byte, err error) {
 	s, a := t.session, t.session.agent
 	var r acp.PromptResponse
@@ -212,6 +213,13 @@ func (t *Turn) finish(err error) {
 	}
 	close(t.done)
 	t.arrived.Broadcast()
+}
+
+// progress notes that the agent is working on the prompt. t may be nil.
+func (t *Turn) progress() {
+	if t != nil && t.call != nil {
+		t.call.Progress()
+	}
 }
 
 // enqueue reports false if the update has nowhere to go.

@@ -26,6 +26,8 @@ type Result struct {
 	Cancelled bool `json:"cancelled,omitempty"`
 	// Empty says that the turn had no reply and no tool call. Some agents end
 	// a turn this way when their model fails.
+	// It is false if a message that may have been the reply could not be read;
+	// a [Warning] then says why.
 	Empty bool `json:"empty,omitempty"`
 	// Truncated says that the end of Text or the first ToolCalls were left
 	// out, to stay within [Options.MaxQueueBytes]. Updates are not affected.
@@ -47,7 +49,8 @@ func (t *Turn) summarize() {
 	r.ToolCalls = slices.Grow(r.ToolCalls, t.session.tools.Len())
 	dropped := t.session.tools.EndTurn(func(c *tools.Call) { r.ToolCalls = append(r.ToolCalls, ToolCall(*c)) })
 	r.Truncated = dropped || t.reply.truncated
-	r.Empty = r.Text == "" && !t.reply.nonText && len(r.ToolCalls) == 0 && !r.Truncated
+	r.Empty = r.Text == "" && !t.reply.nonText && len(r.ToolCalls) == 0 && !r.Truncated &&
+		t.session.agent.lostUpdates.Load() == t.lostBefore
 }
 
 // A reply gathers a turn's text. A reply of one chunk is not copied.

@@ -67,7 +67,7 @@ func (t *Turn) activity() clock.Activity {
 	}
 	for r, p := range s.agent.requests.All() {
 		switch {
-		case r.Answered():
+		case !r.Owed():
 		case p.session == nil:
 			a.Paused = a.Paused || !p.came.Before(t.began)
 		case p.turn != t:

@@ -65,7 +65,8 @@ func (a *Agent) vendorMessage(method string, params []byte) VendorMessage {
 
 func (a *Agent) serveVendor(r *rpc.Request, params []byte) {
 	if a.opts.OnRequest == nil {
-		r.Reply(nil, acp.ErrMethodNotFound)
+		a.warnOfMethod("refused a request with an unknown method", r.Method)
+		r.Reply(nil, known(acp.ErrMethodNotFound))
 		return
 	}
 	m := a.vendorMessage(r.Method, params)
@@ -74,7 +75,7 @@ func (a *Agent) serveVendor(r *rpc.Request, params []byte) {
 		if len(result) == 0 {
 			result = json.RawMessage("{}")
 		}
-		return result, err
+		return result, known(err)
 	}
 	if m.Session == nil {
 		a.serveSessionless(r, handle)

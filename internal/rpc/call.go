@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"github.com/sourcegraph/jsonrpc2"
@@ -18,15 +17,18 @@ const methodCancel = "$/cancel_request"
 type Call struct {
 	id      uint64
 	waiter  atomic.Pointer[jsonrpc2.Waiter] // nil until jsonrpc2 returns it
-	queued  *frame                          // nil if it was written at once
+	method  string
+	loss    atomic.Pointer[loss]
+	queued  atomic.Pointer[frame] // nil if it was written at once
 	onReply func(result []byte, err error)
 	onLate  func(result []byte)
 	settled atomic.Bool // by the answer or by our giving up, whichever came first
 }
 
 // Go sends a request without waiting. onReply runs on the reader, before the
-// next message is read, with the result or the peer's error. It does not run if
-// the connection fails first.
+// next message is read, with the result or the peer's error. If the answer was
+// lost, it runs on another goroutine, with [ErrProtocol]. It does not run if the
+// connection fails first.
 func (c *Conn) Go(method string, params []byte, onReply func(result []byte, err error)) (*Call, error) {
 	call := &Call{onReply: onReply}
 	if err := c.dispatch(call, method, params); err != nil {
@@ -36,6 +38,7 @@ func (c *Conn) Go(method string, params []byte, onReply func(result []byte, err 
 }
 
 func (c *Conn) dispatch(call *Call, method string, params []byte) error {
+	call.method = method
 	c.calls.add(call)
 	waiter, err := c.lib.DispatchCall(c.ctx, method, rawParams(params), jsonrpc2.PickID(jsonrpc2.ID{Num: call.id}))
 	if err = cmp.Or(c.Err(), err); err != nil {
@@ -43,7 +46,6 @@ func (c *Conn) dispatch(call *Call, method string, params []byte) error {
 		return err
 	}
 	call.waiter.Store(&waiter)
-	c.unanswered.Add(1)
 	return nil
 }
 
@@ -84,14 +86,28 @@ func (c *Conn) Call(ctx context.Context, method string, params []byte, onResult 
 	if !call.settled.CompareAndSwap(false, true) {
 		return <-answered
 	}
-	withdrawn := c.withdraw(call.queued)
-	if !withdrawn {
+	c.cancelCall(call)
+	return err
+}
+
+// cancelCall gives up on a call, and asks the peer to cancel it.
+func (c *Conn) cancelCall(call *Call) {
+	if c.giveUp(call) {
 		c.Notify(methodCancel, fmt.Appendf(nil, `{"requestId":%d}`, call.id))
 	}
-	if withdrawn || onLate == nil {
-		c.forget(call)
+}
+
+// giveUp ends the wait for a call's answer, and reports whether it was sent.
+func (c *Conn) giveUp(call *Call) (sent bool) {
+	switch sent = !c.withdraw(call.queued.Load()); {
+	case !sent:
+		c.calls.take(call.id)
+		call.release()
+	case call.onLate == nil:
+		c.calls.keepOnlyID(call.id)
+		call.release()
 	}
-	return err
+	return sent
 }
 
 var ended = func() context.Context {
@@ -99,12 +115,6 @@ var ended = func() context.Context {
 	cancel()
 	return ctx
 }()
-
-// forget stops expecting an answer to the call.
-func (c *Conn) forget(call *Call) {
-	c.calls.take(call.id)
-	call.release()
-}
 
 // release makes jsonrpc2 drop the call, which only an interrupted wait does.
 func (call *Call) release() {
@@ -116,13 +126,13 @@ func (call *Call) release() {
 // Abandon stops waiting for the answer to a call made with Go.
 func (c *Conn) Abandon(call *Call) {
 	if call.settled.CompareAndSwap(false, true) {
-		c.withdraw(call.queued)
-		c.forget(call)
+		c.giveUp(call)
 	}
 }
 
-// Unanswered counts the calls that await an answer, or were given up on.
-func (c *Conn) Unanswered() int64 { return c.unanswered.Load() }
+// Unanswered counts the calls that the peer has not answered, also those that
+// were given up on.
+func (c *Conn) Unanswered() int { return c.calls.count() }
 
 // Notify sends a notification without waiting.
 func (c *Conn) Notify(method string, params []byte) {
@@ -131,7 +141,6 @@ func (c *Conn) Notify(method string, params []byte) {
 
 // settle gives a call its answer. It runs on the reader.
 func (c *Conn) settle(call *Call, result, failure []byte) {
-	c.unanswered.Add(-1)
 	if result == nil {
 		result = []byte("null")
 	}
@@ -145,37 +154,4 @@ func (c *Conn) settle(call *Call, result, failure []byte) {
 	default:
 		call.onReply(result, nil)
 	}
-}
-
-// A callSet holds the calls that expect an answer, by id.
-type callSet struct {
-	mu     sync.Mutex
-	open   map[uint64]*Call
-	lastID uint64
-}
-
-// add gives the call its id. Ids count from 1, because jsonrpc2 takes 0 to
-// mean that none was chosen.
-func (s *callSet) add(call *Call) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.open == nil {
-		s.open = map[uint64]*Call{}
-	}
-	s.lastID++
-	call.id, s.open[s.lastID] = s.lastID, call
-}
-
-func (s *callSet) get(id uint64) *Call {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.open[id]
-}
-
-func (s *callSet) take(id uint64) *Call {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	call := s.open[id]
-	delete(s.open, id)
-	return call
 }

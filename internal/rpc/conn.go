@@ -17,7 +17,7 @@ import (
 	"log"
 	"log/slog"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/sourcegraph/jsonrpc2"
 )
@@ -71,8 +71,17 @@ type Config struct {
 	EncodeAnswer func(r *Request, result any, err error) (payload []byte, failed bool)
 	// DecodeError returns the error for the "error" member of a response.
 	DecodeError func(member []byte) error
-	// Skipped is told of text that was not acted on.
-	Skipped func(why string, text []byte)
+	// Fault is told of output that could not be acted on as it stood.
+	Fault func(kind Fault, why string, text []byte)
+	// Serves reports whether the peer may make requests with this method.
+	Serves func(method string) bool
+	// ResultKey returns a key that every result of our method has, or "".
+	ResultKey func(method string) string
+	// Grace is how long the peer may be silent after a fault that could leave
+	// one side waiting. The calls that it could concern then fail.
+	Grace time.Duration
+	// Owed reports whether the peer waits for an answer of ours.
+	Owed func() bool
 	// Tap, if set, sees every frame in order, and what was skipped.
 	Tap func(outbound bool, frame []byte)
 	// Explain turns an error of the transport into the one that calls get.
@@ -85,13 +94,14 @@ type Config struct {
 
 // A Conn is one connection. Its methods are safe for concurrent use.
 type Conn struct {
-	cfg        Config
-	transport  Transport
-	lib        *jsonrpc2.Conn
-	calls      callSet
-	unanswered atomic.Int64
-	out        outbox
-	in         inbox
+	cfg       Config
+	transport Transport
+	lib       *jsonrpc2.Conn
+	calls     callSet
+	stall     stallTimer
+	large     chan struct{} // a semaphore for ReplyLarge
+	out       outbox
+	in        inbox
 
 	ctx     context.Context // ends with the cause of the failure
 	cancel  context.CancelCauseFunc
@@ -102,7 +112,7 @@ type Conn struct {
 
 // New returns a connection that reads nothing until Start.
 func New(t Transport, cfg Config) *Conn {
-	c := &Conn{cfg: cfg, transport: t, started: make(chan struct{}), drained: make(chan struct{})}
+	c := &Conn{cfg: cfg, transport: t, started: make(chan struct{}), drained: make(chan struct{}), large: make(chan struct{}, maxLargeAnswers)}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	if cfg.Stream != nil {
 		c.transport = cfg.Stream

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -78,7 +79,11 @@ func bubble(t *testing.T, test func(*testing.T, *Conn, *peer)) {
 			Pause:        func() {},
 			EncodeAnswer: encodeAnswer,
 			DecodeError:  func(member []byte) error { return errors.New(string(member)) },
-			Skipped:      func(string, []byte) {},
+			Fault:        func(Fault, string, []byte) {},
+			Serves:       func(string) bool { return true },
+			ResultKey:    func(string) string { return "" },
+			Grace:        time.Hour,
+			Owed:         func() bool { return false },
 			Explain:      func(err error) error { return err },
 			Failed:       func(error) {},
 			Logger:       slog.New(slog.DiscardHandler),

@@ -2,10 +2,8 @@ package rpc
 
 import (
 	"bytes"
-	"errors"
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/acpdrive/acpdrive/internal/jsonscan"
 )
@@ -17,6 +15,9 @@ type message struct {
 	id, params             []byte
 	result, failure        []byte
 	versioned, foreignKeys bool
+	asks, answers          bool // it has a key of a request, or of a response
+	repaired               bool // text is not what the peer wrote
+	placement              placement
 	decoded                bool // params went to the UpdateDecoder on the way
 }
 
@@ -32,19 +33,23 @@ func (m *message) parse(data []byte, updates UpdateDecoder) error {
 			m.versioned = true
 			s.Skip()
 		case "method":
+			m.asks = true
 			if text, ok := s.Text(); ok {
 				m.method = text.Bytes()
 			} else {
 				s.Skip()
 			}
 		case "params":
+			m.asks = true
 			m.parseParams(&s, updates)
 		case "id":
-			m.id = s.Raw()
+			if m.id = s.Raw(); s.Peek() != ',' && s.Peek() != '}' {
+				m.id = nil // it may have been cut short
+			}
 		case "result":
-			m.result = s.Raw()
+			m.answers, m.result = true, s.Raw()
 		case "error":
-			if m.failure = nil; !s.Null() {
+			if m.answers, m.failure = true, nil; !s.Null() {
 				m.failure = s.Raw()
 			}
 		default:
@@ -72,76 +77,40 @@ func (m *message) parseParams(s *jsonscan.Scanner, updates UpdateDecoder) {
 // only where nothing else is out of place.
 func (m *message) isRPC() bool {
 	if m.versioned {
-		return m.method != nil || m.id != nil || m.failure != nil
+		return m.asks || m.answers || m.id != nil
 	}
 	return !m.foreignKeys && (m.method != nil || m.id != nil && (m.result != nil || m.failure != nil))
 }
 
-// callID returns the id of the call that a response answers. Some agents send
-// it back as a string, or with a fraction.
-func (m *message) callID() (uint64, bool) {
+// beginsAsRPC is isRPC for a message that could not be read to its end.
+func (m *message) beginsAsRPC() bool {
+	return m.versioned || !m.foreignKeys && (m.asks || m.answers || m.id != nil)
+}
+
+// isRequest is also true of a request whose method is missing or no string.
+func (m *message) isRequest() bool { return m.id != nil && (m.method != nil || m.asks && !m.answers) }
+
+// resultHas reports whether the result is an object with this key.
+func (m *message) resultHas(name string) bool {
+	s := jsonscan.New(m.result)
+	if name == "" || !s.Object() {
+		return false
+	}
+	for key, ok := s.Key(); ok; key, ok = s.Key() {
+		if string(key) == name {
+			return true
+		}
+		s.Skip()
+	}
+	return false
+}
+
+// callID returns the id of the call that a response answers, or 0. Some agents
+// send it back as a string, or with a fraction.
+func (m *message) callID() uint64 {
 	n, err := strconv.ParseFloat(string(bytes.Trim(m.id, `"`)), 64)
-	return uint64(n), err == nil && n >= 1 && n < 1<<53 && n == math.Trunc(n)
-}
-
-// maxFalseStarts bounds the objects in one line that begin well and turn out
-// not to be JSON, which keeps the work linear in the line's length.
-const maxFalseStarts = 64
-
-// A splitter finds the messages in a line. They may come after noise, several
-// to a line, or as a batch.
-type splitter struct {
-	rest        []byte
-	falseStarts int
-}
-
-// next returns false at the end of the line. Text that is passed over goes to
-// skip.
-func (sp *splitter) next(m *message, updates UpdateDecoder, skip func([]byte)) (bool, error) {
-	noise, searched, sawKey := sp.rest, 0, false
-	passOver := func(upTo []byte) {
-		if text := noise[:len(noise)-len(upTo)]; len(text) > 0 && len(bytes.Trim(text, " \t\r\n[],\ufeff")) > 0 {
-			skip(text)
-		}
+	if err != nil || n < 1 || n >= 1<<53 || n != math.Trunc(n) {
+		return 0
 	}
-	for len(sp.rest) > 0 {
-		i := bytes.IndexByte(sp.rest, '{')
-		if i < 0 {
-			break
-		}
-		start := sp.rest[i:]
-		if sp.rest = start[1:]; !startsWithAny(sp.rest, `"`) {
-			continue // a brace in prose
-		}
-		err := m.parse(start, updates)
-		if errors.Is(err, jsonscan.ErrTooDeep) {
-			sp.rest = nil
-			return false, err
-		}
-		if err != nil {
-			if sp.falseStarts++; sp.falseStarts > maxFalseStarts {
-				break
-			}
-			continue
-		}
-		sp.rest = start[len(m.text):]
-		if at := len(noise) - len(start); !sawKey {
-			searched, sawKey = at, bytes.Contains(noise[searched:at], []byte(`":`))
-		}
-		// After a key and before one of these, it is a value inside broken or
-		// unfinished JSON, such as a tool's input in a torn message.
-		if m.isRPC() && (!sawKey || !startsWithAny(sp.rest, ",]}")) {
-			passOver(start)
-			return true, nil
-		}
-	}
-	sp.rest = nil
-	passOver(nil)
-	return false, nil
-}
-
-// startsWithAny looks at the first byte that is not space.
-func startsWithAny(text []byte, chars string) bool {
-	text = bytes.TrimLeft(text, " \t\r\n")
-	return len(text) > 0 && strings.IndexByte(chars, text[0]) >= 0
+	return uint64(n)
 }

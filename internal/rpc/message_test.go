@@ -16,7 +16,7 @@ func split(line string) (messages, skipped []string, err error) {
 	sp := splitter{rest: []byte(line)}
 	for {
 		var m message
-		found, err := sp.next(&m, new(updateCounter), func(text []byte) { skipped = append(skipped, string(text)) })
+		found, err := sp.next(&m, new(updateCounter), func(text []byte, _ *brokenFrame) { skipped = append(skipped, string(text)) })
 		if !found {
 			return messages, skipped, err
 		}
@@ -93,8 +93,8 @@ func BenchmarkSplitManyMembers(b *testing.B) {
 
 func TestResponseIDs(t *testing.T) {
 	for id, want := range map[string]uint64{`7`: 7, `"7"`: 7, `7.0`: 7, `7e0`: 7, `7.5`: 0, `0`: 0, `-7`: 0, `null`: 0, `"a"`: 0, `"NaN"`: 0, `1e99`: 0, `[7]`: 0} {
-		if got, ok := (&message{id: []byte(id)}).callID(); ok != (want != 0) || ok && got != want {
-			t.Errorf("id %s gives %d, %v; want %d", id, got, ok, want)
+		if got := (&message{id: []byte(id)}).callID(); got != want {
+			t.Errorf("id %s gives %d, want %d", id, got, want)
 		}
 	}
 }

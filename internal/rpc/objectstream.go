@@ -33,7 +33,7 @@ func (s *objectStream) WriteObject(any) error {
 		c.send(data, min(len(data), maxCharge)+overhead)
 	default:
 		if call := c.calls.get(request.ID.Num); call != nil {
-			call.queued = c.send(data, uncharged)
+			call.queued.Store(c.send(data, uncharged))
 		}
 	}
 	return err
@@ -46,19 +46,16 @@ func (s *objectStream) ReadObject(v any) error {
 	c, m := s.conn, &s.conn.in.message
 	<-c.started
 	for {
-		id, err := c.nextResponse()
-		if err != nil {
+		if err := c.nextResponse(); err != nil {
 			return err
 		}
-		plain := !m.foreignKeys && len(bytes.Trim(m.id, "0123456789")) == 0
+		plain := m.id != nil && !m.foreignKeys && len(bytes.Trim(m.id, "0123456789")) == 0
 		if plain && len(m.text) <= maxLibraryResponse && v.(json.Unmarshaler).UnmarshalJSON(m.text) == nil {
 			return nil
 		}
-		if call := c.calls.take(id); call != nil {
+		if call := c.takeCall(m, m.callID()); call != nil {
 			call.release()
 			c.settle(call, m.result, m.failure)
-		} else {
-			s.matched(nil, nil)
 		}
 	}
 }
@@ -66,18 +63,26 @@ func (s *objectStream) ReadObject(v any) error {
 // matched is jsonrpc2's report of which request, if any, a response is for.
 func (s *objectStream) matched(request *jsonrpc2.Request, response *jsonrpc2.Response) {
 	c, m := s.conn, &s.conn.in.message
-	var call *Call
+	id := response.ID.Num // of a call that was given up on, if of any
 	if request != nil {
-		call = c.calls.take(request.ID.Num)
+		id = request.ID.Num
 	}
-	switch {
+	switch call := c.takeCall(m, id); {
 	case call == nil:
-		c.cfg.Logger.Debug("dropped an answer that nobody waits for", "id", string(m.id))
 	case response.Error != nil:
 		c.settle(call, nil, m.failure) // jsonrpc2 drops the members that it does not know
 	default:
 		c.settle(call, *response.Result, nil)
 	}
+}
+
+// takeCall returns the call that waits for the response, or nil.
+func (c *Conn) takeCall(m *message, id uint64) *Call {
+	call, expected := c.calls.take(id)
+	if !expected {
+		c.strayAnswer(m)
+	}
+	return call
 }
 
 // Close leaves the transport to its owner.

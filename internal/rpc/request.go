@@ -17,6 +17,7 @@ type Request struct {
 	size     int
 	cancel   context.CancelFunc
 	answered atomic.Bool
+	blocked  atomic.Bool // ReplyLarge waits for the peer to read
 }
 
 // Reply answers with result, or with err if that is not nil. It reports
@@ -42,13 +43,37 @@ func (r *Request) Acknowledge() {
 	}
 }
 
-// Answered reports whether a reply has been sent.
-func (r *Request) Answered() bool { return r.answered.Load() }
+// maxLargeAnswers is how many large answers a peer can make us hold at once.
+const maxLargeAnswers = 4
+
+// ReplyLarge answers with what build returns, unless that is an error. It holds
+// a semaphore slot from the call of build until the answer is written.
+func (r *Request) ReplyLarge(ctx context.Context, build func() (any, error)) error {
+	r.blocked.Store(true)
+	select {
+	case r.conn.large <- struct{}{}:
+		defer func() { <-r.conn.large }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	r.blocked.Store(false)
+	result, err := build()
+	if err == nil {
+		queued, _ := r.reply(result, nil, true)
+		_ = r.conn.await(context.Background(), queued) // ends with the connection
+	}
+	return err
+}
+
+// Owed reports whether the peer is waiting for us. It is not once the request
+// is answered, or while the answer waits for the peer to read earlier ones.
+func (r *Request) Owed() bool { return !r.answered.Load() && !r.blocked.Load() }
 
 func (r *Request) reply(result any, err error, holdsSlot bool) (queued *frame, first bool) {
 	if !r.answered.CompareAndSwap(false, true) {
 		return nil, false
 	}
+	r.conn.active()
 	key := `,"result":`
 	payload, failed := r.conn.cfg.EncodeAnswer(r, result, err)
 	if failed {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -47,7 +48,11 @@ func readAll(lines ...string) (all []seen, learned bool) {
 		EncodeAnswer: func(*rpc.Request, any, error) ([]byte, bool) { return []byte("{}"), false },
 		Request:      func(r *rpc.Request, params []byte) { all = append(all, seen{r.Method, string(params), 0}) },
 		Notification: func(method string, params []byte) { all = append(all, seen{method, string(params), 0}) },
-		Skipped:      func(why string, text []byte) { all = append(all, seen{why, string(text), 0}) },
+		Serves:       func(string) bool { return true },
+		ResultKey:    func(string) string { return "" },
+		Grace:        time.Hour,
+		Owed:         func() bool { return false },
+		Fault:        func(_ rpc.Fault, why string, text []byte) { all = append(all, seen{why, string(text), 0}) },
 		Pause:        func() {},
 		Explain:      func(err error) error { return err },
 		Failed:       func(error) {},
