@@ -27,6 +27,14 @@ type Command struct {
 	// SysProcAttr, if set, may adjust the process's attributes, for instance
 	// to run it as another user.
 	SysProcAttr func(*syscall.SysProcAttr)
+	// Confine limits whom the process and all that it starts can signal, and where
+	// they can write or read. The zero value limits nothing. It must name the
+	// directory of each session that is to write, and the folders in which the
+	// agent keeps its own state.
+	//
+	// Hosted files and terminals are under the same rules. Each terminal is a tree
+	// of its own: it cannot signal the agent or another terminal.
+	Confine teardown.Confinement
 }
 
 // An Env derives a child's environment from this process's. The zero value
@@ -107,5 +115,5 @@ func (e Env) get(name string) string {
 // forTeardown is the one conversion to a [teardown.Command], for agents and
 // terminals alike.
 func (c *Command) forTeardown() teardown.Command {
-	return teardown.Command{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: c.Env.Environ(), SysProcAttr: c.SysProcAttr}
+	return teardown.Command{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: c.Env.Environ(), SysProcAttr: c.SysProcAttr, Confine: c.Confine}
 }

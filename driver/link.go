@@ -63,6 +63,21 @@ func (l *link) pid() int {
 	return l.proc.Tree().PID()
 }
 
+func (l *link) confined() *teardown.Confined {
+	if l.proc == nil {
+		return nil
+	}
+	return l.proc.Tree().Confined()
+}
+
+// confinement returns the rules for what we do on the agent's behalf.
+func (l *link) confinement() teardown.Confinement {
+	if l.proc == nil {
+		return teardown.Confinement{}
+	}
+	return l.proc.Tree().Confinement()
+}
+
 // stderr is not redacted.
 func (l *link) stderr() string {
 	if l.proc == nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver/internal/hooks"
 	"github.com/acpdrive/acpdrive/driver/internal/pool"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 var errPoolClosed = fmt.Errorf("pool is %w", ErrClosed)
@@ -17,24 +18,35 @@ var errPoolClosed = fmt.Errorf("pool is %w", ErrClosed)
 // answering, and never runs a task a second time. Its methods are safe for
 // concurrent use. It must be closed.
 type Pool struct {
-	pool    *pool.Pool[poolAgent]
-	opts    Options
-	inHook  context.Context // ends when a hook waits for the shutdown
-	setHook context.CancelFunc
+	pool     *pool.Pool[poolAgent]
+	open     opener
+	confines bool
+	opts     Options
+	inHook   context.Context // ends when a hook waits for the shutdown
+	setHook  context.CancelFunc
 }
 
 // NewPool returns a pool of agents that are started from cmd. It begins to
 // start the warm spares, and does not wait for them. The error says what is
 // wrong with cfg: a command that cannot start is reported by [Pool.Acquire].
 func NewPool(cmd Command, cfg PoolConfig) (*Pool, error) {
-	return newPool(cfg, func(ctx context.Context, opts *Options) (*Agent, error) { return Start(ctx, cmd, opts) })
+	return newPool(cfg, func(ctx context.Context, opts *Options, dirs []string) (*Agent, error) {
+		cmd := cmd
+		if cfg.Confine != nil {
+			cmd.Confine = cfg.Confine(dirs...)
+		}
+		return Start(ctx, cmd, opts)
+	})
 }
 
 // NewDialPool is [NewPool] for agents that are not local processes: each is
 // reached as by [Connect], through a connection that dial makes. Calls of dial
 // run concurrently. Its context bounds the dialling only.
 func NewDialPool(dial func(context.Context) (Conn, error), cfg PoolConfig) (*Pool, error) {
-	return newPool(cfg, func(ctx context.Context, opts *Options) (*Agent, error) {
+	if cfg.Confine != nil {
+		return nil, fmt.Errorf("new pool: %w an agent that is reached through a connection", teardown.ErrCannotConfine)
+	}
+	return newPool(cfg, func(ctx context.Context, opts *Options, _ []string) (*Agent, error) {
 		dialling := ctx
 		if limit := opts.withDefaults().StartTimeout; limit > 0 {
 			var cancel context.CancelFunc
@@ -49,19 +61,26 @@ func NewDialPool(dial func(context.Context) (Conn, error), cfg PoolConfig) (*Poo
 	})
 }
 
-func newPool(cfg PoolConfig, open func(context.Context, *Options) (*Agent, error)) (*Pool, error) {
+// An opener starts or dials an agent. dirs are its task's, if the pool confines tasks.
+type opener func(ctx context.Context, opts *Options, dirs []string) (*Agent, error)
+
+func newPool(cfg PoolConfig, open opener) (*Pool, error) {
 	cfg, err := cfg.prepare()
 	if err != nil {
 		return nil, fmt.Errorf("new pool: %w", err)
 	}
-	p := &Pool{opts: cfg.Options}
+	p := &Pool{open: open, confines: cfg.Confine != nil, opts: cfg.Options}
 	p.inHook, p.setHook = context.WithCancel(context.Background())
 	limits := pool.Config{Size: cfg.Size, Warm: cfg.Warm, MaxUses: cfg.MaxUses, MaxAge: cfg.MaxAge, MaxIdle: cfg.MaxIdle, Logger: p.opts.Logger}
-	p.pool = pool.New(limits, func(ctx context.Context) (poolAgent, error) {
-		a, err := open(ctx, &p.opts)
-		return poolAgent{a, p.inHook.Done()}, err
-	})
+	p.pool = pool.New(limits, p.starter(nil))
 	return p, nil
+}
+
+func (p *Pool) starter(dirs []string) func(context.Context) (poolAgent, error) {
+	return func(ctx context.Context) (poolAgent, error) {
+		a, err := p.open(ctx, &p.opts, dirs)
+		return poolAgent{a, p.inHook.Done()}, err
+	}
 }
 
 // PoolStats describes a pool at one moment. Starting, Idle, Leased and Stopping
@@ -120,7 +139,31 @@ type Lease struct {
 // Once three attempts in a row have failed, each failure goes to every caller
 // that waits.
 func (p *Pool) Acquire(ctx context.Context) (*Lease, error) {
-	lease, err := p.pool.Acquire(ctx)
+	if p.confines {
+		return nil, errors.New("acquire agent: the pool confines each task to its directories: name them with AcquireFor or Run")
+	}
+	return p.acquire(ctx, nil)
+}
+
+// AcquireFor is [Pool.Acquire] for a task whose sessions work in cfg's Dir and
+// AdditionalDirs. It opens no session. With [PoolConfig.Confine] the agent is
+// confined to those directories, and a failed start fails this caller alone.
+func (p *Pool) AcquireFor(ctx context.Context, cfg SessionConfig) (*Lease, error) {
+	if !p.confines {
+		return p.acquire(ctx, nil)
+	}
+	dirs := cfg.dirs()
+	for i, dir := range dirs {
+		var err error
+		if dirs[i], err = absolute(dir); err != nil {
+			return nil, fmt.Errorf("acquire agent: %w", err)
+		}
+	}
+	return p.acquire(ctx, p.starter(dirs))
+}
+
+func (p *Pool) acquire(ctx context.Context, start func(context.Context) (poolAgent, error)) (*Lease, error) {
+	lease, err := p.pool.Acquire(ctx, start)
 	switch {
 	case err == nil:
 		return &Lease{lease}, nil
@@ -153,11 +196,15 @@ func (p *Pool) Do(ctx context.Context, task func(context.Context, *Agent) error)
 	if err != nil {
 		return err
 	}
-	defer lease.Discard()
-	if err := task(ctx, lease.Agent()); err != nil {
+	return lease.do(ctx, task)
+}
+
+func (l *Lease) do(ctx context.Context, task func(context.Context, *Agent) error) error {
+	defer l.Discard()
+	if err := task(ctx, l.Agent()); err != nil {
 		return err
 	}
-	lease.Release()
+	l.Release()
 	return nil
 }
 
@@ -165,7 +212,11 @@ func (p *Pool) Do(ctx context.Context, task func(context.Context, *Agent) error)
 // [Agent.NewSession] and [Session.Run] do. The config's timeouts bound the
 // turn; only ctx bounds the wait for an agent and for the session.
 func (p *Pool) Run(ctx context.Context, cfg SessionConfig, prompt ...acp.ContentBlock) (result Result, err error) {
-	err = p.Do(ctx, func(ctx context.Context, a *Agent) error {
+	lease, err := p.AcquireFor(ctx, cfg)
+	if err != nil {
+		return result, err
+	}
+	err = lease.do(ctx, func(ctx context.Context, a *Agent) error {
 		s, err := a.NewSession(ctx, cfg)
 		if err == nil {
 			result, err = s.Run(ctx, prompt...)

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // A PoolConfig describes a pool. The zero value has four slots, and starts a
@@ -35,6 +38,15 @@ type PoolConfig struct {
 	// does not apply to unused spares, up to Warm of them. Zero means no bound.
 	MaxIdle time.Duration
 
+	// Confine, if set, confines each task to its own directories. It returns what
+	// takes the place of [Command.Confine] for a task in dirs; [teardown.ConfineTo]
+	// is the usual choice. Calls run concurrently.
+	//
+	// An agent cannot be confined once it runs, so each is started for its task,
+	// which [Pool.Run] or [Pool.AcquireFor] must name. Warm and MaxUses cannot be
+	// used with it.
+	Confine func(dirs ...string) teardown.Confinement
+
 	// Options configure every agent, so its hooks are called for several at
 	// once. Writes to Stderr take turns. Each agent gets a transcript of its
 	// own: a Record of "run.jsonl" is taken to mean "run-*.jsonl".
@@ -49,6 +61,9 @@ func (c PoolConfig) prepare() (PoolConfig, error) {
 	c.Size, c.MaxUses = cmp.Or(c.Size, max(c.Warm, 4)), max(c.MaxUses, 1)
 	if c.Warm > c.Size {
 		return c, fmt.Errorf("%d warm spares do not fit in %d slots", c.Warm, c.Size)
+	}
+	if c.Confine != nil && (c.Warm > 0 || c.MaxUses > 1) {
+		return c, errors.New("with Confine each agent is started for one task, so there can be no warm spares and no reuse")
 	}
 	c.Options.Logger = cmp.Or(c.Options.Logger, silent)
 	c.Options.Record = recordPattern(c.Options.Record)

@@ -38,6 +38,7 @@ func (s *Session) newHost() *host.Host {
 				return known(f.Check(ctx, FileRequest{Session: s, Path: path, Write: write, Content: content}))
 			}
 		}
+		cfg.Check = confineFiles(a.link.confinement(), cfg.Dirs, cfg.Check)
 	}
 	if t := a.opts.Terminals; t != nil {
 		cfg.MaxOutputBytes, cfg.MaxTerminals = t.MaxOutputBytes, t.MaxPerSession
@@ -55,7 +56,7 @@ func (s *Session) terminalCommand(ctx context.Context, asked *acp.CreateTerminal
 	}
 	r := &TerminalRequest{Session: s, Asked: *asked}
 	cmd := &r.Command
-	*cmd = Command{Dir: cmp.Or(asked.Cwd, s.cfg.Dir), Env: a.opts.Terminals.Env.after(own.Env), SysProcAttr: own.SysProcAttr}
+	*cmd = Command{Dir: cmp.Or(asked.Cwd, s.cfg.Dir), Env: a.opts.Terminals.Env.after(own.Env), SysProcAttr: own.SysProcAttr, Confine: a.link.confinement()}
 	for _, v := range asked.Env {
 		cmd.Env.set(v.Name, v.Value)
 	}

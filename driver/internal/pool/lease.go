@@ -25,12 +25,21 @@ type waiter[M Member] struct {
 	answered chan struct{}
 	member   *slot[M] // or err; set under the pool's mu
 	err      error
+
+	// open, if set, starts a member for this waiter alone. Once that start is
+	// under way, the waiter has left the line.
+	open  func(context.Context) (M, error)
+	start *attempt[M]
 }
 
 // Acquire waits its turn for a member. It fails with ErrClosed, ErrGaveUp, or the
 // error of a start.
-func (p *Pool[M]) Acquire(ctx context.Context) (*Lease[M], error) {
-	w := &waiter[M]{answered: make(chan struct{})}
+//
+// A non-nil open starts the member, which no other caller can get. Either every
+// caller of a pool gives one, or none does; if they do, Warm must be 0 and
+// MaxUses 1.
+func (p *Pool[M]) Acquire(ctx context.Context, open func(context.Context) (M, error)) (*Lease[M], error) {
+	w := &waiter[M]{answered: make(chan struct{}), open: open}
 	p.change(func() {
 		switch {
 		case ctx.Err() != nil:
@@ -53,23 +62,27 @@ func (p *Pool[M]) Acquire(ctx context.Context) (*Lease[M], error) {
 }
 
 func (w *waiter[M]) answer(m *slot[M], err error) {
-	w.place, w.member, w.err = nil, m, err
+	w.place, w.start, w.member, w.err = nil, nil, m, err
 	close(w.answered)
 }
 
-func (p *Pool[M]) answerFirst(m *slot[M], err error) {
-	p.waiters.Remove(p.waiters.Front()).(*waiter[M]).answer(m, err)
-}
+// takeFirst takes the first waiter out of the line.
+func (p *Pool[M]) takeFirst() *waiter[M] { return p.waiters.Remove(p.waiters.Front()).(*waiter[M]) }
+
+func (p *Pool[M]) failFirst(err error) { p.takeFirst().answer(nil, err) }
 
 // withdraw takes w out of the line. If it has just been answered, that stands.
 func (p *Pool[M]) withdraw(w *waiter[M], cause error) {
+	if w.start != nil {
+		p.abandonStart(w.start, cause)
+	}
 	if w.place == nil {
 		return
 	}
 	p.waiters.Remove(w.place)
 	w.answer(nil, cause)
-	if len(p.starts) > 0 && p.shortfall()+p.cfg.Warm < 0 {
-		p.abandonStart()
+	if w.open == nil && len(p.starts) > 0 && p.shortfall()+p.cfg.Warm < 0 {
+		p.abandonStart(p.starts[len(p.starts)-1], nil)
 	}
 }
 

@@ -48,10 +48,19 @@ const (
 	memberLeased
 )
 
-func (p *Pool[M]) admit(m *slot[M]) {
+// admit takes in a member that start has made. wanted is false if the start was
+// abandoned.
+func (p *Pool[M]) admit(m *slot[M], start *attempt[M], wanted bool) {
 	p.members[m] = struct{}{}
 	m.born = time.Now()
-	p.offer(m)
+	switch {
+	case start.owner == nil:
+		p.offer(m)
+	case wanted:
+		p.lend(m, start.owner)
+	default:
+		p.dismiss(m)
+	}
 }
 
 // offer gives an agent that has just answered to the first waiter, or makes
@@ -61,7 +70,7 @@ func (p *Pool[M]) offer(m *slot[M]) {
 	case p.closed:
 		p.dismiss(m)
 	case p.waiters.Len() > 0:
-		p.lend(m)
+		p.lend(m, p.takeFirst())
 	default:
 		m.state, m.idleSince = memberIdle, time.Now()
 		p.idle = append(p.idle, m)
@@ -69,13 +78,13 @@ func (p *Pool[M]) offer(m *slot[M]) {
 	}
 }
 
-func (p *Pool[M]) lend(m *slot[M]) {
+func (p *Pool[M]) lend(m *slot[M], to *waiter[M]) {
 	m.state = memberLeased
 	m.uses++
 	p.leased++
 	p.totals.Leases++
 	p.dying = backoff{}
-	p.answerFirst(m, nil)
+	to.answer(m, nil)
 }
 
 // expireIdle ends an idle agent whose time is up, or sets its timer for then.
@@ -129,7 +138,7 @@ func (p *Pool[M]) useIdle(m *slot[M]) {
 	case m.uses > 0 || time.Since(m.born) >= staleSpare:
 		p.check(m)
 	default:
-		p.lend(m)
+		p.lend(m, p.takeFirst())
 	}
 }
 

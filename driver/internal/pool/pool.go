@@ -34,7 +34,7 @@ type Pool[M Member] struct {
 	closed  bool
 	slots   int       // taken, from before a start until teardown and lease are both over
 	waiters list.List // of *waiter[M], in order of arrival
-	starts  []*attempt
+	starts  []*attempt[M]
 	members map[*slot[M]]struct{} // not yet torn down
 	idle    []*slot[M]            // the latest last
 
@@ -70,10 +70,13 @@ func (p *Pool[M]) change(f func()) {
 
 // balance finds each waiter an idle agent or a start, and tops up the spares.
 // Starts and checks belong to nobody: whichever ends first serves the first
-// waiter.
+// waiter. The exception is the start for a waiter that brings its own open.
 func (p *Pool[M]) balance() {
 	if p.closed {
 		return
+	}
+	for p.slots < p.cfg.Size && p.waiters.Len() > 0 && p.waiters.Front().Value.(*waiter[M]).open != nil {
+		p.launch(p.takeFirst())
 	}
 	for len(p.idle) > 0 && p.waiters.Len() > p.checking {
 		p.useIdle(p.idle[len(p.idle)-1])
@@ -87,7 +90,7 @@ func (p *Pool[M]) balance() {
 			p.balanceIn(wait)
 			return
 		}
-		p.launch()
+		p.launch(nil)
 	}
 }
 
@@ -111,6 +114,9 @@ func (p *Pool[M]) Stats() Stats {
 	defer p.mu.Unlock()
 	s := p.totals
 	s.Size, s.Waiting = p.cfg.Size, p.waiters.Len()
+	if len(p.starts) > 0 && p.starts[0].owner != nil {
+		s.Waiting += len(p.starts)
+	}
 	s.Starting, s.Idle, s.Leased = len(p.starts)+p.checking, len(p.idle), p.leased
 	s.Stopping = p.slots - s.Starting - s.Idle - s.Leased
 	return s
@@ -126,10 +132,10 @@ func (p *Pool[M]) Shutdown(ctx context.Context) error {
 			p.retry.Stop()
 		}
 		for p.waiters.Len() > 0 {
-			p.answerFirst(nil, ErrClosed)
+			p.failFirst(ErrClosed)
 		}
 		for len(p.starts) > 0 {
-			p.abandonStart()
+			p.abandonStart(p.starts[len(p.starts)-1], ErrClosed)
 		}
 		for m := range p.members {
 			p.dismiss(m)

@@ -34,15 +34,20 @@ func (b *backoff) fail(after int) {
 }
 
 // An attempt is a start that is under way.
-type attempt struct {
+type attempt[M Member] struct {
 	cancel context.CancelFunc
-	after  int // failures
+	after  int        // failures
+	owner  *waiter[M] // nil if any waiter may have the member
 }
 
-// launch reserves a slot and starts an agent in it.
-func (p *Pool[M]) launch() {
+// launch reserves a slot and starts an agent in it, for owner unless that is nil.
+func (p *Pool[M]) launch(owner *waiter[M]) {
 	ctx, cancel := context.WithCancel(context.Background())
-	start, m := &attempt{cancel, p.failing.failures}, &slot[M]{after: p.dying.failures}
+	start, m := &attempt[M]{cancel, p.failing.failures, owner}, &slot[M]{after: p.dying.failures}
+	open := p.open
+	if owner != nil {
+		open, owner.place, owner.start = owner.open, nil, start
+	}
 	p.slots++
 	p.starts = append(p.starts, start)
 	p.running.Go(func() {
@@ -55,19 +60,22 @@ func (p *Pool[M]) launch() {
 			cancel()
 			p.started(start, m, err)
 		}()
-		m.agent, err = p.open(ctx)
+		m.agent, err = open(ctx)
 		returned = true
 	})
 }
 
-// abandonStart gives up the latest start, which keeps its slot until it ends.
-func (p *Pool[M]) abandonStart() {
-	last := len(p.starts) - 1
-	p.starts[last].cancel()
-	p.starts = slices.Delete(p.starts, last, last+1)
+// abandonStart gives up a start, which keeps its slot until it ends. Its owner, if
+// it has one, is told the cause.
+func (p *Pool[M]) abandonStart(start *attempt[M], cause error) {
+	start.cancel()
+	p.starts = slices.DeleteFunc(p.starts, func(other *attempt[M]) bool { return other == start })
+	if start.owner != nil {
+		start.owner.answer(nil, cause)
+	}
 }
 
-func (p *Pool[M]) started(start *attempt, m *slot[M], err error) {
+func (p *Pool[M]) started(start *attempt[M], m *slot[M], err error) {
 	firstFailure := false // only the first failure in a row is logged
 	p.change(func() {
 		wanted := false
@@ -80,9 +88,9 @@ func (p *Pool[M]) started(start *attempt, m *slot[M], err error) {
 		if err == nil {
 			p.totals.Starts++
 			p.totals.StartErr, p.failing = nil, backoff{}
-			p.admit(m)
+			p.admit(m, start, wanted)
 		} else if p.slots--; wanted {
-			firstFailure = p.failing.failures == 0
+			firstFailure = p.failing.failures == 0 && start.owner == nil
 			p.startFailed(start, err)
 		}
 	})
@@ -93,14 +101,18 @@ func (p *Pool[M]) started(start *attempt, m *slot[M], err error) {
 	}
 }
 
-func (p *Pool[M]) startFailed(start *attempt, err error) {
+func (p *Pool[M]) startFailed(start *attempt[M], err error) {
 	p.totals.FailedStarts++
 	p.totals.StartErr = err
+	if start.owner != nil { // the fault may be this caller's alone
+		start.owner.answer(nil, err)
+		return
+	}
 	p.failing.fail(start.after)
 	if p.shortfall() > 0 {
-		p.answerFirst(nil, err)
+		p.failFirst(err)
 	}
 	for p.failing.failures >= failuresForAll && p.waiters.Len() > p.checking {
-		p.answerFirst(nil, err)
+		p.failFirst(err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -68,17 +69,26 @@ func resolveAll(kind string, paths []string) ([]string, error) {
 	return all, nil
 }
 
-// abs is filepath.Abs, but takes a leading ".." as the kernel does, from where
-// the working directory really is.
+// abs is filepath.Abs, but takes ".." as the kernel does: after a link, it leads to
+// the parent of the link's target. Links after the last ".." are left in.
 func abs(path string) (string, error) {
-	if !strings.HasPrefix(filepath.Clean(path), "..") {
-		return filepath.Abs(path)
+	names := strings.Split(path, separator)
+	for i, name := range slices.Backward(names) {
+		if name != ".." || runtime.GOOS == "windows" {
+			continue
+		}
+		dir := strings.Join(names[:i+1], separator)
+		if !filepath.IsAbs(dir) {
+			here, err := os.Getwd()
+			if err != nil {
+				return "", err
+			}
+			dir = here + separator + dir
+		}
+		dir, err := filepath.EvalSymlinks(dir)
+		return filepath.Join(dir, filepath.Join(names[i+1:]...)), err
 	}
-	dir, err := os.Getwd()
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	return filepath.Join(dir, path), err
+	return filepath.Abs(path)
 }
 
 // checkLinks refuses a path that leaves a writable folder through a link. A tree
@@ -128,7 +138,7 @@ func route(path string) ([]string, error) {
 
 // resolveExisting resolves the links in as much of an absolute path as exists.
 func resolveExisting(path string) string {
-	steps, _ := route(path) // only a relative path can fail
+	steps, _ := route(filepath.Clean(path)) // which cannot fail on such a path
 	return steps[len(steps)-1]
 }
 
