@@ -53,6 +53,14 @@ type Command struct {
 	// Confine limits whom the tree can signal and where it can write or read.
 	// The zero value limits nothing.
 	Confine Confinement
+
+	// Limits bound the tree's memory and its number of processes.
+	Limits Limits
+
+	// Within, if not nil, is a running tree that this one counts as part of: for
+	// its Limits, its Resources and its Members. When a limit ends that tree, it
+	// ends this one too. In all else the two stay apart.
+	Within *Process
 }
 
 func (c Command) prepare(m proc.Marker) (proc.Spec, error) {

@@ -180,7 +180,7 @@ func stopped(t *testing.T, p *Process) Report {
 
 func same[T any](t *testing.T, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, ignoreUsage); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

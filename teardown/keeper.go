@@ -1,5 +1,8 @@
 package teardown
 
+// keeperName is a keeper's argv[0], and on Linux its process name.
+const keeperName = "acpdrive-keeper"
+
 // KeeperMain makes Options.Keeper possible. Call it first in main, or in
 // TestMain. It returns at once, unless this process was started as a keeper:
 // then it does a keeper's work and exits. Package initialisers run in the

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/internal/recovery"
+	"github.com/acpdrive/acpdrive/teardown/internal/meter"
 	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
 	"github.com/acpdrive/acpdrive/teardown/internal/scan"
@@ -29,7 +30,7 @@ type keeperClient struct {
 	events   *json.Decoder
 	hurried  chan struct{}
 	reaped   chan struct{} // closed when the keeper has been
-	notifier signalNotifier
+	notifier *signalNotifier
 
 	mu       sync.Mutex
 	watchdog *time.Timer
@@ -37,7 +38,7 @@ type keeperClient struct {
 	over     bool
 }
 
-func (s *system) startKept(l proc.Spec, m proc.Marker, hangup func(), opts Options) (*Process, error) {
+func (s *system) startKept(l proc.Spec, m proc.Marker, hangup func(), opts Options, a *account) (*Process, error) {
 	path, err := keeperPath(opts.KeeperPath)
 	if err != nil {
 		return nil, err
@@ -47,7 +48,7 @@ func (s *system) startKept(l proc.Spec, m proc.Marker, hangup func(), opts Optio
 			return nil, err
 		}
 	}
-	k := &keeperClient{sys: s, opts: opts, marker: m, hurried: make(chan struct{})}
+	k := &keeperClient{sys: s, opts: opts, marker: m, hurried: make(chan struct{}), notifier: a.signals()}
 	var exitGrace time.Duration
 	if hangup != nil {
 		k.hangup, exitGrace = sync.OnceFunc(hangup), max(opts.ExitGrace, 0)
@@ -82,6 +83,7 @@ func (s *system) startKept(l proc.Spec, m proc.Marker, hangup func(), opts Optio
 		close(k.hurried)
 		k.order(orderHurry, opts.KillWait)
 	})
+	a.watch(p, meter.Config{Leader: leader, Keeper: k.keeper.ID, Marker: m})
 	go k.follow(p, leader, early)
 	return p, nil
 }
@@ -289,8 +291,9 @@ func (k *keeperClient) follow(p *Process, leader proc.Identity, early []keeperEv
 		if report.Evidence == EvidenceNone && report.err() == nil && !k.opts.KeepSurvivors {
 			report.Unverified = "the keeper could not search for survivors" // the first release's gives no cause
 		}
+		p.account.swept(report)
 		k.opts.warn(*report)
-		p.finish(*report)
+		p.finish(*report, proc.Totals{})
 		return
 	}
 
@@ -299,7 +302,9 @@ func (k *keeperClient) follow(p *Process, leader proc.Identity, early []keeperEv
 	t := k.takeOver(leader.Start, h)
 	t.report.PID = leader.PID
 	t.report.Unverified = fmt.Sprintf("the keeper died (process %d), and a scan can miss what it held", k.keeper.ID.PID)
+	t.account = p.account
 	r := t.end(k.hurried)
+	p.account.swept(&r)
 	stopWatching()
 	if err != nil && !isClosed(p.exited) {
 		lost := Survivor{PID: leader.PID, Problem: err.Error()}
@@ -310,7 +315,7 @@ func (k *keeperClient) follow(p *Process, leader proc.Identity, early []keeperEv
 		receipt.Remove(k.opts.StateDir, k.marker)
 	}
 	r.GroupSignals = groupSignals
-	p.finish(r)
+	p.finish(r, proc.Totals{})
 }
 
 // reapKeeper reaps a keeper that has sent its last message or was killed.

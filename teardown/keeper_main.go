@@ -96,6 +96,9 @@ func keep() {
 	if refusal != nil {
 		p.report.Degraded = append(p.report.Degraded, fmt.Sprintf("the keeper cannot be a subreaper (%v), so it finds only what a scan finds", refusal))
 	}
+	// The host takes these figures in with its own.
+	used := proc.ChildrenTotals()
+	p.report.Resources = Resources{CPUSeconds: used.CPU.Seconds(), PeakMemoryBytes: used.PeakMemory, Partial: p.report.Evidence != EvidenceKeeper}
 	send(keeperEvent{Report: &p.report})
 }
 
@@ -136,5 +139,5 @@ func (job keeperJob) start(send func(keeperEvent), contain func(*proc.Guard) pro
 		OnSignal: func(s Signal) { send(keeperEvent{Signal: &s}) },
 	}
 	native.host = job.Host
-	return native.startChild(l, job.Marker, hangup, opts.withDefaults(), contain)
+	return native.startChild(l, job.Marker, hangup, opts.withDefaults(), nil, contain)
 }

@@ -22,10 +22,7 @@ const (
 	keeperVersion      = 2 // adds Needs
 )
 
-const (
-	keeperName = "acpdrive-keeper" // its argv[0]
-	keeperEnv  = "ACPDRIVE_KEEPER"
-)
+const keeperEnv = "ACPDRIVE_KEEPER"
 
 // The keeper's descriptors. Its own 0, 1 and 2 are the null device.
 const (

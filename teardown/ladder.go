@@ -1,6 +1,7 @@
 package teardown
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -28,6 +29,7 @@ type tree struct {
 	container proc.Container // nil: scan
 	proof     Evidence       // what an empty container proves
 	hangup    func()
+	account   *account // or nil
 
 	// leader is set if the leader is our child, and orphan if it is not. Neither
 	// is set if the leader was already gone.
@@ -40,7 +42,7 @@ type tree struct {
 	searchErr error           // why the last search failed
 	failures  int             // searches in a row that failed and found nothing
 	noTerm    bool            // the platform has no TERM
-	notifier  signalNotifier
+	notifier  *signalNotifier // nil: one of its own
 	report    Report
 }
 
@@ -81,6 +83,7 @@ func (s *system) orphanTree(m proc.Marker, since uint64, leader proc.Handle, opt
 func (t *tree) end(hurried <-chan struct{}) Report {
 	t.sys.ladders.Add(1)
 	defer t.sys.ladders.Add(-1)
+	t.notifier = cmp.Or(t.notifier, new(signalNotifier))
 	t.report.Exit, t.report.EndedBy = unknownExit, StepNone
 	if t.hangup != nil && !isClosed(hurried) && t.leaderAlive() {
 		t.recordDescent()
@@ -305,6 +308,7 @@ func (t *tree) search() (empty bool) {
 		}
 		found, t.searchErr = t.sys.Scan(scan.Query{Marker: t.marker, Since: t.since, Leader: t.leader, Known: known})
 	}
+	t.account.found(found)
 	if t.members == nil && len(found) > 0 {
 		t.members = make(map[int]*member, len(found))
 	}

@@ -66,7 +66,7 @@ func (m *model) start(t *rapid.T) {
 	}
 	opts := &Options{ExitGrace: 10 * time.Millisecond, TermGrace: 20 * time.Millisecond}
 	l := proc.Spec{Env: mark.AddTo(nil), Attr: new(syscall.SysProcAttr)}
-	if p, _, err := m.sys.startChild(l, mark, hangup, opts.withDefaults(), nil); err == nil {
+	if p, _, err := m.sys.startChild(l, mark, hangup, opts.withDefaults(), nil, nil); err == nil {
 		m.agents = append(m.agents, modelAgent{p, m.k.lastTree, m.sys.Leader(p.PID())})
 	}
 }

@@ -1,41 +1,69 @@
 package teardown
 
 import (
+	"sync"
+
 	"github.com/acpdrive/acpdrive/internal/recovery"
 	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 )
 
-// signalNotifier calls the caller's Logger and OnSignal for each signal, in
-// order. It uses other goroutines, so that a hook that blocks cannot delay a
-// signal. It is not safe for concurrent use.
+// signalNotifier calls the caller's Logger, OnSignal and OnLimit, in order. It
+// uses other goroutines, so that a hook that blocks cannot delay a signal.
 type signalNotifier struct {
-	done chan struct{} // closed when the calls so far have returned; nil if nothing was sent
+	mu   sync.Mutex
+	done chan struct{} // closed when the calls so far have returned; nil if there were none
 }
 
+// run calls f after the earlier calls have returned.
+func (n *signalNotifier) run(f func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	earlier, done := n.done, make(chan struct{})
+	n.done = done
+	go func() {
+		defer close(done)
+		if earlier != nil {
+			<-earlier
+		}
+		f()
+	}()
+}
+
+// notify tells of the signals of a ladder.
 func (n *signalNotifier) notify(o *Options, sent ...Signal) {
 	if len(sent) == 0 {
 		return
 	}
-	earlier, done := *n, make(chan struct{})
-	n.done = done
-	go func() {
-		defer close(done)
-		earlier.wait()
+	n.run(func() {
 		for _, s := range sent {
 			if s.Name == string(proc.Kill) {
 				o.Logger.Warn("process did not exit; sent KILL", "pid", s.PID, "group", s.Group)
 			}
-			if o.OnSignal != nil {
-				recovery.Call(o.Logger, "OnSignal", func() { o.OnSignal(s) })
-			}
+			o.onSignal(s)
 		}
-	}()
+	})
 }
 
 // wait blocks until the calls so far have returned.
 func (n *signalNotifier) wait() {
-	if n.done != nil {
-		<-n.done
+	n.mu.Lock()
+	done := n.done
+	n.mu.Unlock()
+	if done != nil {
+		<-done
+	}
+}
+
+func (o *Options) onSignal(s Signal) {
+	if o.OnSignal != nil {
+		recovery.Call(o.Logger, "OnSignal", func() { o.OnSignal(s) })
+	}
+}
+
+func (o *Options) onLimit(kill LimitKill) {
+	o.Logger.Warn(kill.String())
+	if o.OnLimit != nil {
+		recovery.Call(o.Logger, "OnLimit", func() { o.OnLimit(kill) })
 	}
 }
 

@@ -56,6 +56,10 @@ type Options struct {
 	// for Stop. A slow OnSignal or Logger never delays a signal. A panic is
 	// recovered and logged.
 	OnSignal func(Signal)
+
+	// OnLimit is called for each kill that [Command.Limits] call for, which the
+	// Logger is warned of too. Its calls take turns with OnSignal's, by the same rules.
+	OnLimit func(LimitKill)
 }
 
 // withDefaults returns a copy in which no wait is zero and Logger is safe to call.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/teardown/internal/confine"
 	"github.com/acpdrive/acpdrive/teardown/internal/landlock"
+	"github.com/acpdrive/acpdrive/teardown/internal/meter"
 	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
 	"github.com/acpdrive/acpdrive/teardown/internal/scan"
@@ -25,6 +26,8 @@ type Process struct {
 	status ExitStatus // set before exited closes
 	done   chan struct{}
 	report Report // set before done closes
+
+	account *account // nil in a keeper
 
 	temp        tempFolder  // not written once done is closed
 	confinement Confinement // as Process.Confinement returns it
@@ -62,18 +65,24 @@ func (s *system) start(cmd Command, opts Options) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.startConfined(cmd.Confine, l, m, opts, func(l proc.Spec) (*Process, error) {
+	a, err := s.openAccount(cmd, &l, &opts)
+	if err != nil {
+		return nil, err
+	}
+	hangup := a.beforeHangup(cmd.Hangup)
+	p, err := s.startConfined(cmd.Confine, l, m, opts, func(l proc.Spec) (*Process, error) {
 		if opts.Keeper || opts.KeeperPath != "" {
-			return s.startKept(l, m, cmd.Hangup, opts)
+			return s.startKept(l, m, hangup, opts, a)
 		}
-		p, _, err := s.startChild(l, m, cmd.Hangup, opts, nil)
+		p, _, err := s.startChild(l, m, hangup, opts, a, nil)
 		return p, err
 	})
+	return p, a.started(err)
 }
 
 // startChild starts the leader as our own child. contain, if not nil, makes
 // the tree's container.
-func (s *system) startChild(l proc.Spec, m proc.Marker, hangup func(), opts Options, contain func(*proc.Guard) proc.Container) (*Process, proc.Identity, error) {
+func (s *system) startChild(l proc.Spec, m proc.Marker, hangup func(), opts Options, a *account, contain func(*proc.Guard) proc.Container) (*Process, proc.Identity, error) {
 	l.KeepSurvivors = opts.KeepSurvivors
 	rec, err := receipt.Create(opts.StateDir, m, l, opts.Label, s.host)
 	if err != nil {
@@ -93,7 +102,7 @@ func (s *system) startChild(l proc.Spec, m proc.Marker, hangup func(), opts Opti
 	recordErr := rec.Record(g.ID)
 
 	p := newProcess(g.ID.PID, temp)
-	t := &tree{sys: s, opts: opts, marker: m, since: g.ID.Start, leader: g, exited: p.exited, hangup: hangup}
+	t := &tree{sys: s, opts: opts, marker: m, since: g.ID.Start, leader: g, exited: p.exited, hangup: hangup, account: a, notifier: a.signals()}
 	t.report = Report{PID: g.ID.PID, Degraded: rec.Degraded()}
 	if t.container, t.proof = g.Container(), EvidenceJob; contain != nil {
 		t.container, t.proof = contain(g), EvidenceKeeper
@@ -101,6 +110,7 @@ func (s *system) startChild(l proc.Spec, m proc.Marker, hangup func(), opts Opti
 	hurried := make(chan struct{})
 	p.hurry = sync.OnceFunc(func() { close(hurried) })
 	p.begin = sync.OnceFunc(func() { go p.tearDown(t, rec, hurried) })
+	a.watch(p, meter.Config{Leader: g.ID, Marker: m, Container: g.Container()})
 	linger := l.Linger // the goroutine must not keep all of l alive
 	go func() {
 		p.setExited(ExitStatus(g.AwaitExit()))
@@ -124,25 +134,28 @@ func newProcess(pid int, temp tempFolder) *Process {
 // tearDown runs the ladder over a tree whose leader is our child.
 func (p *Process) tearDown(t *tree, rec *receipt.File, hurried <-chan struct{}) {
 	report := t.end(hurried)
+	p.account.swept(&report)
 	rec.Close(p.temp.remove() && t.clean(report))
 	ended := report.EndedBy != ""
 	if !ended {
-		p.finish(report) // the leader is still reaped, whenever it does exit
+		p.finish(report, proc.Totals{}) // the leader is still reaped, whenever it does exit
 	}
 	<-p.exited
 	t.leader.Release()
 	t.sys.RemoveLeader(t.leader)
 	if ended {
-		p.finish(report)
+		p.finish(report, t.leader.Totals())
 	}
 }
 
 func (p *Process) setExited(status ExitStatus) {
 	p.status = status
+	p.account.leaderExited(status)
 	close(p.exited)
 }
 
-func (p *Process) finish(report Report) {
+func (p *Process) finish(report Report, reaped proc.Totals) {
+	p.account.close(&report, reaped)
 	p.temp.remove() // in case a keeper has died, or could not
 	report.PID, report.Exit = p.pid, p.ExitStatus()
 	p.report = report
@@ -205,6 +218,7 @@ func StopAll(ctx context.Context, ps ...*Process) ([]Report, error) {
 	}
 	defer context.AfterFunc(ctx, hurry)()
 	for _, p := range ps {
+		p.account.stopAsked()
 		p.begin()
 	}
 	reports, errs := make([]Report, len(ps)), make([]error, len(ps))
@@ -212,7 +226,7 @@ func StopAll(ctx context.Context, ps ...*Process) ([]Report, error) {
 		<-p.done
 		r := p.report
 		r.Swept, r.Remaining, r.Degraded = slices.Clone(r.Swept), slices.Clone(r.Remaining), slices.Clone(r.Degraded)
-		r.Confined = p.Confined()
+		r.Confined, r.LimitKills = p.Confined(), slices.Clone(r.LimitKills)
 		reports[i], errs[i] = r, r.err()
 	}
 	return reports, errors.Join(errs...)
@@ -231,7 +245,8 @@ func isClosed(c <-chan struct{}) bool {
 // for each kernel into which they inject faults.
 type system struct {
 	*scan.Scanner
-	host        proc.Identity // in a keeper, the process that started it
+	sampler     *meter.Sampler // always on the real kernel: it must not use up a test's faults
+	host        proc.Identity  // in a keeper, the process that started it
 	landlockABI func() (int, error)
 	ladders     atomic.Int64 // how many are running
 }
@@ -239,5 +254,5 @@ type system struct {
 var native = newSystem(proc.Native())
 
 func newSystem(k proc.Kernel) *system {
-	return &system{Scanner: scan.New(k), landlockABI: landlock.ABI}
+	return &system{Scanner: scan.New(k), sampler: meter.New(proc.Native(), proc.NativeGauge{}), landlockABI: landlock.ABI}
 }

@@ -62,6 +62,11 @@ type Finding struct {
 	Diagnostic string `json:"diagnostic"`
 	// Marked lists the processes that carried the tree's marker when it was judged.
 	Marked []int `json:"marked,omitempty"`
+	// Processes and MemoryBytes are the tree's running processes and their memory,
+	// counted as for [Limits]. Only Inspect sets them. They are 0 on Windows, and
+	// for a tree that cannot be seen.
+	Processes   int   `json:"processes,omitzero"`
+	MemoryBytes int64 `json:"memoryBytes,omitzero"`
 	// Report says what Reap did to the tree. It is nil from Inspect, and for a
 	// tree that was left alone. An orphan's exit status is never known. If
 	// its Unverified is set, a process of the tree may be left, whatever the verdict.
@@ -137,6 +142,7 @@ func Reap(ctx context.Context, dir string, opts *ReapOptions) ([]Finding, error)
 
 func (j *judge) inspect(ctx context.Context) ([]Finding, error) {
 	judged, err := j.judgeAll(ctx)
+	j.measure(judged)
 	return findingsOf(judged), err
 }
 

@@ -40,6 +40,10 @@ type Report struct {
 	Degraded []string `json:"degraded,omitempty"`
 	// Confined is the confinement that was in force, or nil if none was asked for.
 	Confined *Confined `json:"confined,omitempty"`
+	// Resources is what the tree used. It is zero in a report from [Reap].
+	Resources Resources `json:"resources,omitzero"`
+	// LimitKills lists what was killed for [Command.Limits], in order.
+	LimitKills []LimitKill `json:"limitKills,omitempty"`
 }
 
 func (r Report) err() error {
@@ -81,12 +85,13 @@ const (
 // be added.
 type Evidence string
 
-// The kinds of evidence. Only a keeper's and a job's are proof.
+// The kinds of evidence. Only a keeper's, a job's and a cgroup's are proof.
 const (
 	EvidenceNone   Evidence = "none"   // the sweep was off, failed or left something
 	EvidenceScan   Evidence = "scan"   // a scan of all processes found none of ours
 	EvidenceKeeper Evidence = "keeper" // the keeper, a subreaper, has no child left
 	EvidenceJob    Evidence = "job"    // the Job Object is empty
+	EvidenceCgroup Evidence = "cgroup" // the tree's cgroup is empty
 )
 
 // Survivor is a process that the sweep signalled, or that could not be ended.

@@ -196,7 +196,7 @@ func (s *shell) wantLingering() {
 
 func equal[T any](t *testing.T, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, ignoreUsage); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

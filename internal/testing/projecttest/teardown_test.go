@@ -10,7 +10,7 @@ import (
 
 func TestTeardownsPackagesImportOnlyTheKernelsPackages(t *testing.T) {
 	const internal = "teardown/internal/"
-	for _, name := range []string{"proc", "scan", "receipt", "confine", "landlock"} {
+	for _, name := range []string{"proc", "scan", "receipt", "confine", "landlock", "meter", "cgroup"} {
 		allowed := []string{module + internal + name, module + internal + "proc", module + internal + "landlock"}
 		for _, dep := range dependencies(t, internal+name) {
 			if !slices.Contains(allowed, dep) && !strings.HasPrefix(dep, "golang.org/x/sys/") {

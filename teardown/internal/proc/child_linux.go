@@ -14,6 +14,7 @@ import (
 // linuxChild waits on a pidfd in Go's poller, so it needs no thread. Where
 // there are no pidfds (before Linux 5.4, and in some sandboxes) it takes one.
 type linuxChild struct {
+	reapedUsage
 	id        Identity
 	fd        int      // the pidfd, or -1
 	file      *os.File // owns fd
@@ -121,7 +122,7 @@ func (c *linuxChild) childless() bool {
 	return err == nil && len(children) == 0
 }
 
-func (c *linuxChild) Wait4() (Status, bool, error) { return wait4(c.id.PID) }
+func (c *linuxChild) Wait4() (Status, bool, error) { return c.wait4(c.id.PID) }
 
 func (c *linuxChild) SignalGroup(s Signal) error {
 	if c.fd >= 0 {

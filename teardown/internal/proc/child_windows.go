@@ -25,7 +25,7 @@ type windowsChild struct {
 }
 
 func (windowsKernel) Spawn(l Spec) (*Guard, error) {
-	j, err := newJob()
+	j, err := newJob(l.MaxMemory, l.MaxProcesses)
 	if err != nil {
 		return nil, err
 	}
@@ -183,9 +183,11 @@ func (c *windowsChild) confirm(opened []Member) (confirmed []Member, err error) 
 	return confirmed, err
 }
 
+func (c *windowsChild) totals() Totals { return c.job.totals() }
+
 func (c *windowsChild) Close() {
 	if c.keepSurvivors {
-		_ = c.job.limit(0) // if this fails they end with the job, which is the safe side
+		_ = c.job.limit(new(windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION)) // if this fails they end with the job, which is the safe side
 	}
 	c.job.close()
 	_ = windows.CloseHandle(c.process)

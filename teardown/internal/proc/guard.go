@@ -31,6 +31,7 @@ type Guard struct {
 	exited bool // never cleared, and no signal is sent once it is set
 	freed  bool // the child was reaped, by us or another: the PID may be anyone's
 	status Status
+	totals Totals // set by Release
 }
 
 // Reach says who got a signal.
@@ -154,7 +155,18 @@ func (g *Guard) Release() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.exited, g.freed = true, true
+	if c, ok := g.child.(interface{ totals() Totals }); ok {
+		g.totals = c.totals()
+	}
 	g.child.Close()
+}
+
+// Totals returns the kernel's figures for the child and all that it reaped, or for
+// its whole job. They are zero before Release, and if another has reaped the child.
+func (g *Guard) Totals() Totals {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.totals
 }
 
 // Signal signals the child alone, if it is alive.

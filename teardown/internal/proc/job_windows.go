@@ -2,8 +2,10 @@ package proc
 
 import (
 	"errors"
+	"math"
 	"os"
 	"runtime"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -15,21 +17,36 @@ var ntResumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumePro
 // its handle, so when its owner dies, however that happens, its members do.
 type job windows.Handle
 
-func newJob() (job, error) {
+// memorySlack is how far above a memory limit the job's own limit lies.
+const memorySlack = 64 << 20
+
+// newJob makes a job. At its limits Windows kills nothing, but refuses whoever asks
+// next, and that may be the agent. So they lie a little above the caller's: in the
+// gap, the sampler sees that the tree does not fit, and chooses what to kill.
+func newJob(maxMemory int64, maxProcesses int) (job, error) {
 	h, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return 0, os.NewSyscallError("CreateJobObject", err)
 	}
-	if err := job(h).limit(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE); err != nil {
+	info := new(windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION)
+	basic := &info.BasicLimitInformation
+	basic.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+	if maxMemory > 0 {
+		basic.LimitFlags |= windows.JOB_OBJECT_LIMIT_JOB_MEMORY
+		info.JobMemoryLimit = uintptr(min(uint64(maxMemory)+memorySlack, math.MaxUint))
+	}
+	if maxProcesses > 0 {
+		basic.LimitFlags |= windows.JOB_OBJECT_LIMIT_ACTIVE_PROCESS
+		basic.ActiveProcessLimit = uint32(min(uint64(maxProcesses)+1, math.MaxUint32))
+	}
+	if err := job(h).limit(info); err != nil {
 		job(h).close()
 		return 0, err
 	}
 	return job(h), nil
 }
 
-func (j job) limit(flags uint32) error {
-	info := new(windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION)
-	info.BasicLimitInformation.LimitFlags = flags
+func (j job) limit(info *windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION) error {
 	// x/sys takes the address as a number, which would not follow a stack that moves.
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
@@ -70,6 +87,24 @@ func (j job) pids() ([]uintptr, error) {
 			return nil, os.NewSyscallError("QueryInformationJobObject", err)
 		}
 	}
+}
+
+// totals leaves a figure that cannot be read at zero.
+func (j job) totals() Totals {
+	accounting := new(struct { // a JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
+		user, kernel int64
+		_            [4]int64
+	})
+	limits := new(windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION)
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	pinner.Pin(accounting)
+	pinner.Pin(limits)
+	_ = windows.QueryInformationJobObject(windows.Handle(j), windows.JobObjectBasicAccountingInformation,
+		uintptr(unsafe.Pointer(accounting)), uint32(unsafe.Sizeof(*accounting)), nil)
+	_ = windows.QueryInformationJobObject(windows.Handle(j), windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(limits)), uint32(unsafe.Sizeof(*limits)), nil)
+	return Totals{CPU: time.Duration(accounting.user+accounting.kernel) * interval, PeakMemory: int64(limits.PeakJobMemoryUsed)}
 }
 
 func (j job) terminate() error {

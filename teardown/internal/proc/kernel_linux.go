@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -104,11 +105,14 @@ func leadingNumber(b []byte) (n uint64) {
 // procStat is /proc/PID/stat, as proc_pid_stat(5) describes it.
 type procStat struct {
 	Info
-	kernelThread bool
-	exiting      bool // the main thread is exiting, or has exited
-	threads      int
-	loaded       bool // the last exec has finished setting up the program's memory
-	envSize      uint64
+	cpu, reapedCPU time.Duration
+	sizes          [2]uint64 // virtual and resident
+	forked         bool      // it has not called exec since
+	kernelThread   bool
+	exiting        bool // the main thread is exiting, or has exited
+	threads        int
+	loaded         bool // the last exec has finished setting up the program's memory
+	envSize        uint64
 }
 
 // errHidden is the answer for a process that exists, and that /proc denies.
@@ -148,13 +152,17 @@ func readStatOnce(pid int) (procStat, error) {
 		}
 		return leadingNumber(fields[n-3])
 	}
-	const pfExiting, pfKthread = 0x4, 0x200000
+	const pfExiting, pfForkNoExec, pfKthread = 0x4, 0x40, 0x200000
 	zombie := fields[0][0] == 'Z' || fields[0][0] == 'X'
 	return procStat{
 		Info: Info{
 			Parent: int(field(4)), Group: int(field(5)), Session: int(field(6)),
 			Start: field(22), Name: string(text[open+1 : end]), Dead: zombie && field(20) <= 1,
 		},
+		cpu:          time.Duration(field(14)+field(15)) * tick,
+		reapedCPU:    time.Duration(field(16)+field(17)) * tick,
+		sizes:        [2]uint64{field(23), field(24)},
+		forked:       field(9)&pfForkNoExec != 0,
 		kernelThread: field(9)&pfKthread != 0,
 		exiting:      zombie || field(9)&pfExiting != 0,
 		threads:      int(field(20)),

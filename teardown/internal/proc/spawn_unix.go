@@ -104,12 +104,38 @@ func rlimit(resource int) string {
 
 func (s Signal) number() syscall.Signal { return unix.SignalNum(string(s)) }
 
-// wait4 is Wait4(pid, WNOHANG).
-func wait4(pid int) (status Status, reaped bool, err error) {
+// ChildrenTotals returns the kernel's figures for all that this process has reaped.
+func ChildrenTotals() Totals {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) // cannot fail
+	return rusageTotals(&usage)
+}
+
+// reapedUsage keeps what wait4 tells of a child.
+type reapedUsage struct{ usage *unix.Rusage }
+
+func (r *reapedUsage) wait4(pid int) (Status, bool, error) {
+	var usage unix.Rusage
+	status, reaped, err := wait4(pid, &usage)
+	if reaped {
+		r.usage = new(usage)
+	}
+	return status, reaped, err
+}
+
+func (r *reapedUsage) totals() Totals {
+	if r.usage == nil {
+		return Totals{}
+	}
+	return rusageTotals(r.usage)
+}
+
+// wait4 is Wait4(pid, WNOHANG). usage may be nil.
+func wait4(pid int, usage *unix.Rusage) (status Status, reaped bool, err error) {
 	var ws unix.WaitStatus
 	var got int
 	err = retryEINTR(func() (err error) {
-		got, err = unix.Wait4(pid, &ws, unix.WNOHANG, nil)
+		got, err = unix.Wait4(pid, &ws, unix.WNOHANG, usage)
 		return err
 	})
 	if err != nil || got == 0 || !ws.Exited() && !ws.Signaled() { // the last is a traced child's stop

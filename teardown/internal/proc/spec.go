@@ -22,6 +22,10 @@ type Spec struct {
 
 	KeepSurvivors bool // as in teardown.Options
 
+	// MaxMemory and MaxProcesses are for a Job Object, as in teardown.Limits.
+	MaxMemory    int64
+	MaxProcesses int
+
 	Rules   *landlock.Ruleset // nil for none
 	TempDir string            // for the leader's parent to make and remove, unless empty
 }

@@ -43,7 +43,7 @@ func (r *Subreaper) Reap() (childless bool) {
 		default:
 			// Only the leader can have been reaped since, and we have no
 			// child that another goroutine waits for.
-			_, _, _ = wait4(pid)
+			_, _, _ = wait4(pid, nil)
 			delete(r.adopted, pid)
 		}
 	}

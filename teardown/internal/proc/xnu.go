@@ -163,6 +163,7 @@ func (h *xnuHandle) Close()             { h.closed.Store(true) }
 
 // xnuChild peeks with sysctl, because wait4 here ignores WNOWAIT and reaps.
 type xnuChild struct {
+	reapedUsage
 	kernel XNU
 	id     Identity               // Start is 0 if it could not be read
 	noted  atomic.Pointer[Status] // what came with NOTE_EXIT
@@ -220,7 +221,7 @@ func (c *xnuChild) AwaitExit() {
 }
 
 func (c *xnuChild) Identity() Identity           { return c.id }
-func (c *xnuChild) Wait4() (Status, bool, error) { return wait4(c.id.PID) }
+func (c *xnuChild) Wait4() (Status, bool, error) { return c.wait4(c.id.PID) }
 func (c *xnuChild) SignalGroup(s Signal) error   { return c.kernel.Kill(-c.id.PID, s.number()) }
 func (c *xnuChild) Signal(s Signal) error        { return c.kernel.Kill(c.id.PID, s.number()) }
 func (c *xnuChild) Close()                       {}
