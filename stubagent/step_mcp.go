@@ -9,9 +9,9 @@ import (
 	"github.com/acpdrive/acpdrive/stubagent/internal/mcpclient"
 )
 
-// CallTool calls a tool of one of the session's MCP servers, over HTTP or
-// stdio. It connects for each call. The answer is the server's response, so
-// the tool's text is ${answer.result.content.0.text}.
+// CallTool calls a tool of one of the session's MCP servers, over plain HTTP
+// (no TLS) or stdio. It connects for each call. The answer is the server's
+// response, so the tool's text is ${answer.result.content.0.text}.
 //
 // A failure does not end the stub, but it fails the [Tool] that the step is
 // in. If the tool itself failed, ${answer.result.isError} is true. Any other

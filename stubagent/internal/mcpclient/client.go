@@ -55,13 +55,14 @@ func (s server) call(ctx context.Context, dir, tool string, arguments jsontext.V
 	var t transport
 	switch s.Type {
 	case "http":
-		t = newHTTP(ctx, s)
+		t, err = newHTTP(ctx, s)
 	case "", "stdio":
-		if t, err = startStdio(ctx, s, dir); err != nil {
-			return nil, err
-		}
+		t, err = startStdio(ctx, s, dir)
 	default:
-		return nil, fmt.Errorf("the stub cannot connect over %s", s.Type)
+		err = fmt.Errorf("the stub cannot connect over %s", s.Type)
+	}
+	if err != nil {
+		return nil, err
 	}
 	defer t.close()
 

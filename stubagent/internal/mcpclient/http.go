@@ -2,11 +2,13 @@ package mcpclient
 
 import (
 	"bufio"
-	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"net/http"
+	"net"
+	"net/textproto"
+	"net/url"
 	"strings"
 	"time"
 
@@ -15,64 +17,91 @@ import (
 
 const sessionHeader = "Mcp-Session-Id"
 
-// httpTransport is MCP's streamable HTTP. It uses no proxy and follows no redirect.
+// httpTransport is MCP's streamable HTTP, without TLS. Package net/http would
+// add megabytes to every program that links the stub, the CLI among them. So it
+// speaks HTTP/1.0, in which a response's body runs to the end of the connection.
 type httpTransport struct {
 	ctx    context.Context
-	url    string
-	header http.Header
+	url    *url.URL
+	header map[string]string
 }
 
-func newHTTP(ctx context.Context, s server) *httpTransport {
-	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+func newHTTP(ctx context.Context, s server) (*httpTransport, error) {
+	address, err := url.Parse(s.URL)
+	if err != nil {
+		return nil, err
+	}
+	if address.Scheme != "http" {
+		return nil, fmt.Errorf("the stub connects to http URLs only, not %q", address.Scheme)
+	}
+	header := map[string]string{"Host": address.Host, "Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 	for _, h := range s.Headers {
-		header.Add(h.Name, h.Value)
+		if strings.ContainsAny(h.Name+h.Value, "\r\n") {
+			return nil, fmt.Errorf("header %q has a line break", h.Name)
+		}
+		header[h.Name] = h.Value
 	}
-	return &httpTransport{ctx, s.URL, header}
+	return &httpTransport{ctx, address, header}, nil
 }
 
-func (t *httpTransport) do(ctx context.Context, method string, body []byte) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, t.url, bytes.NewReader(body))
+// do makes one request, and passes a successful response to read.
+func (t *httpTransport) do(ctx context.Context, method string, body []byte, read func(textproto.MIMEHeader, *bufio.Reader) error) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(t.url.Hostname(), cmp.Or(t.url.Port(), "80")))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	request.Header = t.header.Clone()
-	return (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+
+	request := fmt.Appendf(nil, "%s %s HTTP/1.0\r\nContent-Length: %d\r\n", method, t.url.RequestURI(), len(body))
+	for name, value := range t.header {
+		request = fmt.Appendf(request, "%s: %s\r\n", name, value)
+	}
+	if _, err := conn.Write(fmt.Appendf(request, "\r\n%s", body)); err != nil {
+		return err
+	}
+	reply := textproto.NewReader(bufio.NewReader(conn))
+	line, err := reply.ReadLine()
+	if err != nil {
+		return fmt.Errorf("no response: %w", err)
+	}
+	if _, status, _ := strings.Cut(line, " "); !strings.HasPrefix(status, "2") {
+		return fmt.Errorf("HTTP %s", status)
+	}
+	header, err := reply.ReadMIMEHeader()
+	if err != nil {
+		return err
+	}
+	return read(header, reply.R)
 }
 
-func (t *httpTransport) send(message []byte, isRequest bool) (jsontext.Value, error) {
-	reply, err := t.do(t.ctx, http.MethodPost, message)
-	if err != nil {
-		return nil, err
-	}
-	defer reply.Body.Close()
-	if reply.StatusCode/100 != 2 {
-		return nil, fmt.Errorf("HTTP %s", reply.Status)
-	}
-	t.header.Set("Mcp-Protocol-Version", protocolVersion)
-	if id := reply.Header.Get(sessionHeader); id != "" {
-		t.header.Set(sessionHeader, id)
-	}
-	if !isRequest {
-		return nil, nil
-	}
-	if strings.HasPrefix(reply.Header.Get("Content-Type"), "text/event-stream") {
-		return nextResponse(bufio.NewReader(reply.Body), "data:")
-	}
-	body, err := io.ReadAll(reply.Body)
-	if r := parse(body); err == nil && r.Result == nil && r.Error == nil {
-		err = fmt.Errorf("%.80q is not a response", body)
-	}
-	return body, err
+func (t *httpTransport) send(message []byte, isRequest bool) (response jsontext.Value, err error) {
+	err = t.do(t.ctx, "POST", message, func(header textproto.MIMEHeader, body *bufio.Reader) (err error) {
+		t.header["Mcp-Protocol-Version"] = protocolVersion
+		if id := header.Get(sessionHeader); id != "" {
+			t.header[sessionHeader] = id
+		}
+		switch {
+		case !isRequest:
+		case strings.HasPrefix(header.Get("Content-Type"), "text/event-stream"):
+			response, err = nextResponse(body, "data:")
+		default:
+			response, err = io.ReadAll(body)
+			if r := parse(response); err == nil && r.Result == nil && r.Error == nil {
+				err = fmt.Errorf("%.80q is not a response", response)
+			}
+		}
+		return err
+	})
+	return response, err
 }
 
 // close ends the MCP session, even after a cancel. A server may refuse that.
 func (t *httpTransport) close() {
-	if t.header.Get(sessionHeader) == "" {
+	if t.header[sessionHeader] == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), time.Second)
 	defer cancel()
-	if reply, err := t.do(ctx, http.MethodDelete, nil); err == nil {
-		_ = reply.Body.Close()
-	}
+	_ = t.do(ctx, "DELETE", nil, func(textproto.MIMEHeader, *bufio.Reader) error { return nil })
 }
