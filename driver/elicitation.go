@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/form"
+	"github.com/acpdrive/acpdrive/driver/internal/memsize"
 	"github.com/acpdrive/acpdrive/internal/rpc"
 )
 
@@ -17,7 +20,10 @@ import (
 // offer to decline and to cancel, let the user review a form, and never fetch
 // a URL or open it without showing it whole and getting consent.
 type Elicitation struct {
-	// Form asks the user to fill in Params.RequestedSchema.
+	// Form asks the user to fill in Params.RequestedSchema. An accepted answer
+	// that does not fit that schema is not sent: the agent gets an error, and the
+	// caller a [WarningRefused]. A rule that cannot be checked, such as a pattern
+	// with lookahead, gives a [WarningUnchecked] and the answer is sent.
 	Form func(context.Context, ElicitationRequest) (acp.CreateElicitationResponse, error)
 	// URL asks the user to visit Params.URL.
 	URL func(context.Context, ElicitationRequest) (acp.CreateElicitationResponse, error)
@@ -64,13 +70,16 @@ func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
 			return
 		}
 	}
-	if asked.Mode == acp.ElicitURL && ask.OnComplete != nil && len(params) <= maxPendingURLBytes {
+	if asked.Mode == acp.ElicitURL && ask.OnComplete != nil && memsize.Of(asked) <= maxPendingURLBytes {
 		a.pendingURLs.add(question)
 	}
 	handle := func(ctx context.Context) (any, error) {
 		answer, err := hook(ctx, question)
 		if answer.Action == "" {
 			answer.Action = acp.ElicitCancel
+		}
+		if err == nil && answer.Action == acp.ElicitAccept && asked.Mode == acp.ElicitForm {
+			return &answer, a.checkForm(question.Session, asked.RequestedSchema, answer.Content)
 		}
 		return &answer, known(err)
 	}
@@ -79,6 +88,17 @@ func (a *Agent) serveElicitation(r *rpc.Request, params []byte) {
 	} else {
 		question.Session.serve(r, pendingRequest{life: endsWithTurn, asker: asked.SessionID}, handle)
 	}
+}
+
+func (a *Agent) checkForm(s *Session, schema *acp.ElicitationSchema, content map[string]any) error {
+	unchecked, err := form.Check(schema, content)
+	if err != nil {
+		return fmt.Errorf("the answer does not fit the form: %w", err)
+	}
+	if unchecked != nil {
+		a.warn(s, WarningUnchecked, "sent the answer to a form without checking all of it", strings.Join(unchecked, ", "))
+	}
+	return nil
 }
 
 func (a *Agent) elicitationComplete(params []byte) {

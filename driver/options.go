@@ -76,8 +76,9 @@ type Options struct {
 	// MaxMessageBytes is the largest message taken from a started agent. A
 	// larger one ends the agent with [ErrMessageTooLarge]. Zero means 64 MiB.
 	MaxMessageBytes int
-	// MaxQueueBytes bounds, by their size on the wire, the updates that wait
-	// for one consumer, and what a [Result] keeps. Zero means 64 MiB.
+	// MaxQueueBytes bounds the updates that wait for one consumer, and what a
+	// [Result] keeps. An update counts by its size on the wire or in memory,
+	// whichever is larger. A single message always fits. Zero means 64 MiB.
 	MaxQueueBytes int
 }
 

@@ -109,7 +109,7 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	call, size := s.trackTool(tools.Message{Session: asked.SessionID, Source: tools.Question, Fields: &asked.ToolCall, Size: len(params)})
+	call, size := s.trackTool(tools.Message{Session: asked.SessionID, Source: tools.Question, Fields: &asked.ToolCall})
 	question := PermissionRequest{s, asked.SessionID, *call, asked.Options, asked.Meta}
 	event := Event{Kind: EventPermission, Session: s, SessionID: asked.SessionID, Turn: s.turn, ToolCall: &question.ToolCall}
 	if s.declining() {

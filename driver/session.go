@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -11,6 +12,8 @@ import (
 	"github.com/acpdrive/acpdrive/driver/internal/hooks"
 	"github.com/acpdrive/acpdrive/driver/internal/host"
 	"github.com/acpdrive/acpdrive/driver/internal/tools"
+	"github.com/acpdrive/acpdrive/driver/internal/updates"
+	"github.com/acpdrive/acpdrive/internal/jsonscan"
 )
 
 // A Session is one conversation with an agent. It lasts until it or its agent
@@ -42,6 +45,7 @@ type Session struct {
 	turn         *Turn
 	heard        time.Time // the last sign of life; kept only if a timeout needs it
 	tools        tools.Tracker
+	halves       updates.Joiner
 	state        State
 	budget       stateBudget
 }
@@ -59,6 +63,9 @@ type SessionUpdate struct {
 	Replayed bool
 	// Meta is the notification's _meta. The update has its own.
 	Meta json.RawMessage
+	// StartsMessage says that the update is the first text of one of the turn's
+	// [Result.Messages]. Break the line before showing it.
+	StartsMessage bool
 }
 
 func (a *Agent) newSession(cfg SessionConfig, origin Origin) *Session {
@@ -107,32 +114,57 @@ func (s *Session) deliver(n *acp.SessionNotification, size int) {
 	if s.retired {
 		return
 	}
-	t, own := s.turn, n.SessionID == s.id
 	s.touch()
 	switch n.Update.(type) { // agents send the other kinds between turns too
 	case *acp.AgentMessageChunk, *acp.AgentThoughtChunk, *acp.ToolCall, *acp.ToolCallUpdate, *acp.Plan:
-		t.progress()
+		s.turn.progress()
 	}
-	s.absorb(n, own, size)
-	if s.cfg.OnUpdate != nil && !s.hook.Add(SessionUpdate{n.Update, s, n.SessionID, t, s.replaying, n.Meta}, size) {
-		s.failLocked(s.overflow("OnUpdate"))
+	s.halves.Join(n)
+	if consumer := s.publish(n, size); consumer != "" {
+		s.failLocked(s.overflow(consumer))
+	}
+}
+
+// publish gives an update to its consumers. If one of them is too far behind,
+// it returns that one's name.
+func (s *Session) publish(n *acp.SessionNotification, size int) (behind string) {
+	t, own := s.turn, n.SessionID == s.id
+	starts := s.absorb(n, own, size)
+	if s.cfg.OnUpdate != nil && !s.hook.Add(SessionUpdate{n.Update, s, n.SessionID, t, s.replaying, n.Meta, starts}, size) {
+		return "OnUpdate"
 	} else if t != nil && own && !t.enqueue(n.Update, size) {
-		s.failLocked(s.overflow("the turn's updates"))
+		return "the turn's updates"
+	}
+	return ""
+}
+
+// flushHalves gives up on split characters whose second half has not come. It
+// is called as a turn begins and ends.
+func (s *Session) flushHalves() {
+	for _, n := range s.halves.Flush() {
+		if !s.retired {
+			s.publish(n, 0)
+			s.hook.Start()
+		}
 	}
 }
 
 // absorb folds an update into the turn's result or the session's state.
-func (s *Session) absorb(n *acp.SessionNotification, own bool, size int) {
+func (s *Session) absorb(n *acp.SessionNotification, own bool, size int) (startsMessage bool) {
 	switch u := n.Update.(type) {
 	case *acp.AgentMessageChunk:
 		if s.turn != nil && own {
-			s.turn.reply.add(u.Content, s.agent.opts.MaxQueueBytes)
+			return s.turn.reply.add(u, s.agent.opts.MaxQueueBytes)
 		}
 	case *acp.AgentThoughtChunk:
+	case *acp.UnknownUpdate:
+		if s.turn != nil && errors.Is(u.Err, jsonscan.ErrTooLarge) {
+			s.turn.result.Truncated = true
+		}
 	case *acp.ToolCall:
-		s.trackTool(tools.Message{Session: n.SessionID, Source: tools.Announcement, Fields: tools.AsUpdate(u), Size: size})
+		s.trackTool(tools.Message{Session: n.SessionID, Source: tools.Announcement, Fields: tools.AsUpdate(u)})
 	case *acp.ToolCallUpdate:
-		s.trackTool(tools.Message{Session: n.SessionID, Source: tools.Update, Fields: u, Size: size})
+		s.trackTool(tools.Message{Session: n.SessionID, Source: tools.Update, Fields: u})
 	case *acp.SubagentUpdate:
 		if s.budget.admit(stateKey{subagent: u.SessionID}, size, s.agent.opts.MaxQueueBytes) {
 			s.state.foldSubagent(n.SessionID, u)
@@ -142,6 +174,7 @@ func (s *Session) absorb(n *acp.SessionNotification, own bool, size int) {
 			s.state.fold(u)
 		}
 	}
+	return false
 }
 
 func (s *Session) overflow(what string) error {

@@ -89,7 +89,7 @@ func TestReopenFallsBackToLoadAndMarksTheReplay(t *testing.T) {
 		turn, prompt := p.prompt(t.Context(), s)
 		p.say("s", "new")
 		p.end(prompt, acp.StopEndTurn)
-		same(t, driver.Result{StopReason: acp.StopEndTurn, Text: "new"}, start(turn.Wait).must(t))
+		same(t, driver.Result{StopReason: acp.StopEndTurn, Text: "new", Messages: []string{"new"}}, start(turn.Wait).must(t))
 		same(t, []string{"old replayed", "tool_call replayed", "new in turn"}, d.read())
 	})
 }

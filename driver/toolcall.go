@@ -46,9 +46,12 @@ func (s *Session) trackTool(m tools.Message) (call *ToolCall, size int) {
 	case s.turn != nil:
 		phase = tools.InTurn
 	}
-	merged, size, changed := s.tools.Merge(m, phase, s.agent.opts.MaxQueueBytes)
+	merged, size, change := s.tools.Merge(m, phase, s.agent.opts.MaxQueueBytes)
 	call = (*ToolCall)(merged)
-	if changed && s.agent.observed() {
+	if s.turn != nil && m.Session == s.id && change == tools.NewCall {
+		s.turn.reply.endMessage()
+	}
+	if change != tools.NoChange && s.agent.observed() {
 		s.agent.emitSized(Event{Kind: EventToolCall, Session: s, SessionID: m.Session, Turn: s.turn, ToolCall: new(*call)}, size)
 	}
 	return call, size

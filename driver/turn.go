@@ -110,6 +110,7 @@ func (t *Turn) begin() error {
 	case s.turn != nil:
 		return ErrBusy
 	}
+	s.flushHalves()
 	s.turn, s.cancelled, s.declineUntil = t, false, time.Time{}
 	t.began, t.logins = time.Now(), s.agent.auth.logins.Load()
 	s.heard, t.lostBefore = t.began, s.agent.lostUpdates.Load()
@@ -203,6 +204,7 @@ func (t *Turn) finish(err error) {
 		t.err = promptError(err)
 		s.cancelRequests(endsWithTurn)
 	}
+	s.flushHalves()
 	t.summarize()
 	t.phase, t.params, t.call, s.turn = finished, nil, nil, nil
 	if !t.failed {

@@ -3,7 +3,6 @@ package driver
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver/internal/tools"
@@ -29,9 +28,17 @@ type Result struct {
 	// It is false if a message that may have been the reply could not be read;
 	// a [Warning] then says why.
 	Empty bool `json:"empty,omitempty"`
-	// Truncated says that the end of Text or the first ToolCalls were left
-	// out, to stay within [Options.MaxQueueBytes]. Updates are not affected.
+	// Truncated says that something was too large to keep:
+	//
+	//   - The end of Text, the first ToolCalls or a call's earlier fields, to
+	//     stay within [Options.MaxQueueBytes]. Updates are not affected.
+	//   - An update that passed the memory limit of [acp.Unmarshal]. A [Warning]
+	//     names it.
 	Truncated bool `json:"truncated,omitempty"`
+	// Messages is Text split into the agent's messages, and shares its memory.
+	// A message ends where the chunks' messageId changes, or where a new tool
+	// call comes between them. No message is empty.
+	Messages []string `json:"-"`
 	// Meta is the _meta of the agent's answer.
 	Meta json.RawMessage `json:"_meta,omitempty"`
 }
@@ -45,36 +52,10 @@ func (t *Turn) summarize() {
 	if r.Cancelled = !t.cancelled.IsZero(); r.Cancelled && r.StopReason == "" {
 		r.StopReason = acp.StopCancelled
 	}
-	r.Text = t.reply.String()
+	r.Text, r.Messages = t.reply.result()
 	r.ToolCalls = slices.Grow(r.ToolCalls, t.session.tools.Len())
 	dropped := t.session.tools.EndTurn(func(c *tools.Call) { r.ToolCalls = append(r.ToolCalls, ToolCall(*c)) })
-	r.Truncated = dropped || t.reply.truncated
+	r.Truncated = r.Truncated || dropped || t.reply.truncated
 	r.Empty = r.Text == "" && !t.reply.nonText && len(r.ToolCalls) == 0 && !r.Truncated &&
 		t.session.agent.lostUpdates.Load() == t.lostBefore
 }
-
-// A reply gathers a turn's text. A reply of one chunk is not copied.
-type reply struct {
-	only               string
-	text               strings.Builder
-	nonText, truncated bool
-}
-
-func (r *reply) add(block acp.ContentBlock, limit int) {
-	chunk, ok := block.(*acp.TextContent)
-	switch {
-	case !ok:
-		r.nonText = true
-	case r.only == "" && r.text.Len() == 0:
-		r.only = chunk.Text
-	case r.truncated || len(r.only)+r.text.Len()+len(chunk.Text) > limit:
-		r.truncated = true
-	default:
-		r.text.Grow(len(r.only) + len(chunk.Text))
-		r.text.WriteString(r.only)
-		r.text.WriteString(chunk.Text)
-		r.only = ""
-	}
-}
-
-func (r *reply) String() string { return r.only + r.text.String() }

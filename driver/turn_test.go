@@ -25,7 +25,7 @@ func TestWireOrderDecidesWhatBelongsToATurn(t *testing.T) {
 		p.say("s", "a")
 		p.raw(fmt.Sprintf(chunk+`{"jsonrpc":"2.0","id":%s,"result":{"stopReason":"end_turn"}}`+chunk, "b", prompt.ID, "late"))
 
-		same(t, driver.Result{StopReason: acp.StopEndTurn, Text: "ab"}, start(turn.Wait).must(t))
+		same(t, driver.Result{StopReason: acp.StopEndTurn, Text: "ab", Messages: []string{"ab"}}, start(turn.Wait).must(t))
 		same(t, []string{"a", "b"}, drain(turn))
 		same(t, []string{"early", "idle", "a in turn", "b in turn", "late"}, d.read())
 	})
@@ -113,7 +113,7 @@ func TestSettleKeepsLateTextInItsTurn(t *testing.T) {
 			p.say("s", text)
 		}
 		result, err := turn.Wait()
-		same(t, driver.Result{StopReason: acp.StopEndTurn, Text: "ok"}, result)
+		same(t, driver.Result{StopReason: acp.StopEndTurn, Text: "ok", Messages: []string{"ok"}}, result)
 		if took := time.Since(began); err != nil || took != 2800*time.Millisecond {
 			t.Errorf("ended after %v with %v", took, err)
 		}

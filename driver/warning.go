@@ -34,6 +34,9 @@ const (
 	// WarningRefused is for a request of the agent's that was refused or failed,
 	// unless the caller's own hook refused it.
 	WarningRefused WarningKind = "refused"
+	// WarningUnchecked is for the answer to a form that was sent although part of
+	// its schema could not be applied.
+	WarningUnchecked WarningKind = "unchecked"
 )
 
 // A Warning tells of something that was dropped, refused or mended, and that no

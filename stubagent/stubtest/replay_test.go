@@ -46,6 +46,7 @@ func TestRecordedTurnReplaysInAnotherWorkspace(t *testing.T) {
 		agent := begin(stubtest.New(t, stubagent.Scenario{Replay: path}), nil)
 		turn := start(t, agent, config(t.TempDir(), "another-key"), "go")
 		want.Text = "stub-large in " + turn.Session().Dir()
+		want.Messages = []string{want.Text}
 		equal(t, want, finish(t, turn))
 	})
 }
@@ -60,7 +61,7 @@ func TestRecordedCancelReplays(t *testing.T) {
 		return result
 	}
 	path, want := record(t, stubagent.Scenario{Turn: stubagent.Steps{stubagent.Say("a"), stubagent.AwaitCancel{}, stubagent.Say("b")}}, play)
-	equal(t, driver.Result{StopReason: acp.StopCancelled, Text: "ab", Cancelled: true}, want)
+	equal(t, driver.Result{StopReason: acp.StopCancelled, Text: "ab", Messages: []string{"ab"}, Cancelled: true}, want)
 	agent := stubtest.New(t, stubagent.Scenario{Replay: path}).Connect(nil)
 	equal(t, want, play(agent))
 }

@@ -14,7 +14,7 @@ type Call struct {
 	Cancelled bool
 }
 
-// overhead is what a call counts for beside its size on the wire.
+// overhead is what a call counts for beside its fields.
 const overhead = 512
 
 // A Source is the kind of message that names a call.
@@ -32,7 +32,6 @@ type Message struct {
 	Session acp.SessionID
 	Source  Source
 	Fields  *acp.ToolCallUpdate
-	Size    int // on the wire
 }
 
 // A Phase is what the session is doing when a message comes.
@@ -44,6 +43,16 @@ const (
 	Replaying
 	InTurn
 	InCancelledTurn
+)
+
+// A Change is what a message did to its call, beyond setting fields.
+type Change int
+
+// The changes.
+const (
+	NoChange Change = iota
+	NewStatus
+	NewCall
 )
 
 func (c *Call) isOpen() bool { return c.Status != acp.ToolCompleted && c.Status != acp.ToolFailed }
@@ -70,6 +79,7 @@ type toolKey struct {
 type trackedCall struct {
 	Call
 	session   acp.SessionID
+	sizes     fieldSizes
 	size      int
 	inTurn    bool
 	announced bool // a tool_call has described it
@@ -145,8 +155,7 @@ func (t *Tracker) CancelOpen() {
 
 // Merge folds m into its call, and drops the oldest calls past limit bytes. It
 // returns the call, which is valid until the next Merge, and the call's size.
-// changed says that the call is new or has a new status.
-func (t *Tracker) Merge(m Message, phase Phase, limit int) (call *Call, size int, changed bool) {
+func (t *Tracker) Merge(m Message, phase Phase, limit int) (call *Call, size int, change Change) {
 	u := m.Fields
 	c := t.byKey[toolKey{m.Session, u.ToolCallID}]
 	inherits := c != nil && c.continuedBy(m, phase)
@@ -164,13 +173,13 @@ func (t *Tracker) Merge(m Message, phase Phase, limit int) (call *Call, size int
 		if !fresh {
 			blank.Status = status // the same open call, described anew
 		}
-		c.ToolCall, c.announced = blank, false
+		c.ToolCall, c.announced, c.sizes = blank, false, fieldSizes{}
 	}
 	c.announced = c.announced || m.Source == Announcement
 	c.Apply(u)
 	// An unknown call with no status, title or kind is late output of one that is over.
 	if phase == Replaying || unknown && m.Source == Update && u.Status == "" && u.Title == nil && u.Kind == "" {
-		return &c.Call, c.size, false
+		return &c.Call, c.size, NoChange
 	}
 	if unknown {
 		t.add(c)
@@ -180,12 +189,16 @@ func (t *Tracker) Merge(m Message, phase Phase, limit int) (call *Call, size int
 	}
 	c.inTurn = phase != BetweenTurns
 	t.open += c.openInTurn()
-	// Updates replace fields, so the largest is a fair measure of the call.
-	if size := m.Size + overhead; size > c.size {
-		t.bytes, c.size = t.bytes+size-c.size, size
+	if t.resize(c, u, limit) && c.inTurn {
+		t.dropped = true
 	}
 	t.trim(limit)
-	return &c.Call, c.size, fresh || c.Status != status
+	if fresh {
+		change = NewCall
+	} else if c.Status != status {
+		change = NewStatus
+	}
+	return &c.Call, c.size, change
 }
 
 // AnyOpen reports whether a call of this turn has not finished.

@@ -3,7 +3,10 @@
 // text chunks only the texts are.
 package updates
 
-import "github.com/acpdrive/acpdrive/acp"
+import (
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/memsize"
+)
 
 // A Decoder is the [rpc.UpdateDecoder] of one connection. It holds one update
 // at a time.
@@ -13,8 +16,9 @@ type Decoder struct {
 	template chunkTemplate
 }
 
-// NewDecoder returns a Decoder that gives each update to deliver, with its size
-// on the wire. The notification is valid until deliver returns.
+// NewDecoder returns a Decoder that gives each update to deliver, with its size:
+// that on the wire or that in memory, whichever is larger. The notification is
+// valid until deliver returns. See [Joiner] for what its text still needs.
 func NewDecoder(deliver func(n *acp.SessionNotification, size int)) *Decoder {
 	return &Decoder{deliver: deliver}
 }
@@ -23,16 +27,38 @@ func NewDecoder(deliver func(n *acp.SessionNotification, size int)) *Decoder {
 func (*Decoder) Method() string { return acp.MethodSessionUpdate }
 
 // Decode decodes the parameters at the start of data.
-func (d *Decoder) Decode(data []byte) (rest []byte, err error) { return d.current.Decode(data) }
+func (d *Decoder) Decode(data []byte) (rest []byte, err error) {
+	rest, err = d.current.Decode(data)
+	markHalves(d.current.Update, data, "update")
+	return rest, err
+}
 
 // Match decodes a line that differs from earlier chunks only in its text.
-func (d *Decoder) Match(line []byte) bool { return d.template.match(line, &d.current) }
+func (d *Decoder) Match(line []byte) bool {
+	// Only Decode limits what a large text may grow to.
+	if len(line) > maxMatch || !d.template.match(line, &d.current) {
+		return false
+	}
+	markHalves(d.current.Update, line, "params", "update")
+	return true
+}
+
+const maxMatch = 64 << 10
 
 // Learn is given a line that did not match, and held the update alone.
 func (d *Decoder) Learn(line []byte) { d.template.learn(line, &d.current) }
 
 // Deliver passes the update on.
-func (d *Decoder) Deliver(size int) { d.deliver(&d.current, size) }
+func (d *Decoder) Deliver(size int) { d.deliver(&d.current, max(size, memory(&d.current))) }
+
+// memory returns the bytes that n holds. A chunk of plain text, for which
+// reflection would be too slow, is little more than its strings.
+func memory(n *acp.SessionNotification) int {
+	if chunk, block := textChunk(n.Update); block != nil && block.Annotations == nil {
+		return len(block.Text) + len(block.Meta) + len(chunk.MessageID) + len(chunk.Meta) + len(n.Meta)
+	}
+	return memsize.Of(n)
+}
 
 // Reset drops the update. The session's id stays, to be used again.
 func (d *Decoder) Reset() { d.current.Update, d.current.Meta = nil, nil }
