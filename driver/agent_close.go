@@ -152,7 +152,7 @@ func (a *Agent) explain(err error) error {
 		return known
 	}
 	if status, ok := a.link.awaitExit(); ok {
-		return &ExitError{Status: status, Stderr: a.Stderr()}
+		return both(a.link.tree().LimitErr(), &ExitError{Status: status, Stderr: a.Stderr()})
 	}
 	if errors.Is(err, io.EOF) {
 		return fmt.Errorf("%w: it closed its output%s", ErrDisconnected, stderrSuffix(a.Stderr()))

@@ -35,6 +35,11 @@ type Command struct {
 	// Hosted files and terminals are under the same rules. Each terminal is a tree
 	// of its own: it cannot signal the agent or another terminal.
 	Confine teardown.Confinement
+	// Limits bound the memory and the number of processes of the agent, of all that
+	// it starts, and of its hosted terminals, together. A tool that is killed for
+	// them is an [EventLimit]. If they end the agent, its turns fail with a
+	// [*teardown.LimitError], and keep their partial results.
+	Limits teardown.Limits
 }
 
 // An Env derives a child's environment from this process's. The zero value
@@ -115,5 +120,5 @@ func (e Env) get(name string) string {
 // forTeardown is the one conversion to a [teardown.Command], for agents and
 // terminals alike.
 func (c *Command) forTeardown() teardown.Command {
-	return teardown.Command{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: c.Env.Environ(), SysProcAttr: c.SysProcAttr, Confine: c.Confine}
+	return teardown.Command{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: c.Env.Environ(), SysProcAttr: c.SysProcAttr, Confine: c.Confine, Limits: c.Limits}
 }

@@ -37,6 +37,9 @@ const (
 	// EventSignal says that teardown sent a signal: Signal, and Session if it
 	// was to one of that session's terminals.
 	EventSignal EventKind = "signal"
+	// EventLimit says that a process, or the whole tree, was killed for
+	// [Command.Limits]: LimitKill. The Logger is warned of it too.
+	EventLimit EventKind = "limit"
 	// EventSweep says that the search for survivors is over: Report, and Err
 	// if something could not be ended.
 	EventSweep EventKind = "sweep"
@@ -65,6 +68,7 @@ type Event struct {
 	Option    *acp.PermissionOption
 	Warning   *Warning
 	Signal    *teardown.Signal
+	LimitKill *teardown.LimitKill
 	Report    *teardown.Report
 	Err       error
 }
@@ -103,7 +107,8 @@ func (a *Agent) emitSized(e Event, size int) {
 }
 
 // teardownOptions returns the options for the agent's process if s is nil, and
-// otherwise for the terminals of s. They report each signal as an event.
+// otherwise for the terminals of s. They report each signal, and each kill for a
+// limit, as an event.
 func (a *Agent) teardownOptions(s *Session) teardown.Options {
 	opts := a.opts.Teardown
 	opts.OnSignal = func(signal teardown.Signal) {
@@ -111,6 +116,12 @@ func (a *Agent) teardownOptions(s *Session) teardown.Options {
 			hook(signal)
 		}
 		a.emitSized(Event{Kind: EventSignal, Session: s, Signal: &signal}, eventSize)
+	}
+	opts.OnLimit = func(kill teardown.LimitKill) {
+		a.emitSized(Event{Kind: EventLimit, Session: s, LimitKill: &kill}, eventSize)
+		if hook := a.opts.Teardown.OnLimit; hook != nil {
+			hook(kill)
+		}
 	}
 	return opts
 }

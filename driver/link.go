@@ -56,6 +56,14 @@ func (l *link) stream() rpc.Stream {
 	return nil
 }
 
+// tree returns nil if there is no process.
+func (l *link) tree() *teardown.Process {
+	if l.proc == nil {
+		return nil
+	}
+	return l.proc.Tree()
+}
+
 func (l *link) pid() int {
 	if l.proc == nil {
 		return 0
@@ -105,7 +113,8 @@ func (l *link) awaitExit() (teardown.ExitStatus, bool) {
 // report follows conn.Shutdown, and returns false if there is no process.
 func (l *link) report(ctx context.Context) (report teardown.Report, ok bool) {
 	if l.proc != nil {
-		report, _ = l.proc.Tree().Stop(ctx) // Shutdown has returned this error
+		report, _ = l.proc.Tree().Stop(ctx)          // Shutdown has returned this error
+		report.Resources = l.proc.Tree().Resources() // with the terminals that ended later
 	}
 	return report, l.proc != nil
 }

@@ -67,6 +67,7 @@ func (s *Session) terminalCommand(ctx context.Context, asked *acp.CreateTerminal
 		a.addTerminalSecrets(cmd.Env)
 	}
 	run := cmd.forTeardown()
+	run.Within = a.link.tree()
 	if _, set := cmd.Env.Set["PWD"]; !set && runtime.GOOS != "windows" && filepath.IsAbs(cmd.Dir) {
 		run.Env = append(run.Env, "PWD="+cmd.Dir) // as os/exec does: ours would be wrong
 	}
