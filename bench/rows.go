@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/acpdrive/acpdrive/bench/internal/work"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // A row measures one thing, and adds it to the report.
@@ -25,6 +26,7 @@ var rows = []row{
 	{"huge", huge},
 	{"idle", idle},
 	{"start", start},
+	{"confine", confine},
 	{"stop", stop},
 	{"slow", slow},
 	{"million", million},
@@ -176,6 +178,25 @@ func start(b *bench) {
 		b.report.cost("Start, one turn and close with "+with+", p50", millis.of(get(f[i], work.P50)))
 	}
 	b.report.target("Start, one turn and close: bare `os/exec`'s time", get(f[1], work.P50)/get(f[0], work.P50), times, atMost(3), atMost(1.5))
+}
+
+// confine times a whole life, since the temporary folder's removal is a cost too.
+func confine(b *bench) {
+	if support, _ := teardown.SupportedConfinement(nil); support.Missing != "" {
+		b.report.cost("Confinement", "not measured: "+support.Missing)
+		return
+	}
+	free := work.Job{Kind: work.Start, Agent: []string{b.build(stubAgent)}, Turn: work.Turn{Kind: "hello"}, Warm: b.size(10), N: b.size(100)}
+	kept := free
+	kept.KeeperPath = b.build(keeper)
+	for _, job := range []work.Job{free, kept} {
+		confined, title := job, "Confinement: time added to a start and a close"
+		if confined.Confine = true; job.KeeperPath != "" {
+			title += ", with a keeper"
+		}
+		f := b.measure(b.rounds, trial{ours, job}, trial{ours, confined})
+		b.report.target(title, get(f[1], work.P50)-get(f[0], work.P50), millis, atMost(1), bound{})
+	}
 }
 
 func stop(b *bench) {

@@ -38,8 +38,11 @@ func start(job work.Job, stop teardown.Options, flags ...string) (*driver.Agent,
 	if job.Receipts {
 		stop.StateDir = stateDir(job)
 	}
-	return driver.Start(ctx, driver.Command{Path: job.Agent[0], Args: append(flags, job.Agent[1:]...)},
-		&driver.Options{Files: &driver.Files{ReadOnly: true}, Teardown: stop})
+	cmd := driver.Command{Path: job.Agent[0], Args: append(flags, job.Agent[1:]...)}
+	if job.Confine {
+		cmd.Confine = teardown.ConfineTo(job.Dir)
+	}
+	return driver.Start(ctx, cmd, &driver.Options{Files: &driver.Files{ReadOnly: true}, Teardown: stop})
 }
 
 func stateDir(job work.Job) string { return filepath.Join(job.Dir, "state") }

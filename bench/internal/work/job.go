@@ -25,6 +25,7 @@ type Job struct {
 	Keeper     bool
 	KeeperPath string
 	Receipts   bool
+	Confine    bool // signals, and writes outside Dir
 
 	Profile string // a file for a CPU profile
 }
