@@ -36,8 +36,11 @@ type player struct {
 	names    renames
 }
 
+// maxReplayBytes bounds a transcript, which is held in memory whole.
+const maxReplayBytes = 512 << 20
+
 func replay(c *conn, scenario Scenario) error {
-	text, err := userfile.Read(scenario.Replay)
+	text, err := userfile.ReadUpTo(scenario.Replay, maxReplayBytes)
 	if err != nil {
 		return fmt.Errorf("replay: %w", err)
 	}

@@ -5,55 +5,69 @@ import (
 	"fmt"
 	"os"
 	"slices"
+
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/tasklist"
 )
 
-// A Batch is a task file and its results file, which it holds until Close.
+// A Batch is a task list and its results file, which it holds until Close.
 type Batch struct {
-	// Pending are the tasks that have no "ok" yet, in the file's order.
-	Pending []Task
+	// Pending are the tasks that have no "ok" yet, in the list's order.
+	Pending []tasklist.Task
 	// Skipped counts the others.
 	Skipped int
+	// SkippedRefused counts those of them in which a tool call was refused.
+	SkippedRefused int
 	// Warnings are for the user to see.
 	Warnings []string
 
 	journal *journal
 }
 
-// Open reads and checks both files. The results file is created if need be, and
-// loses a last line that was cut short. If either file is refused, neither has
-// been touched. A task's directory is taken from dir unless it is absolute.
-func Open(tasksPath, resultsPath, dir string) (*Batch, error) {
-	tasks, ignored, err := readTasks(tasksPath, dir)
-	if err != nil {
-		return nil, err
-	}
+// Open reads and checks the results file, and takes the list over. The file is
+// created if need be, and loses a last line that was cut short. If either is
+// refused, the file has not been touched. With redoRefused, a task is also
+// pending if a tool call was refused in its last "ok".
+func Open(list *tasklist.List, resultsPath string, redoRefused bool) (*Batch, error) {
 	if info, err := os.Stat(resultsPath); err != nil {
-		if err := checkDirs(tasksPath, tasks); err != nil {
+		if err := list.CheckDirs(); err != nil {
 			return nil, err
 		}
 	} else if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s: results need a regular file, which can be read again", resultsPath)
-	} else if source, err := os.Stat(tasksPath); err == nil && os.SameFile(info, source) {
+	} else if source, err := os.Stat(list.Name); err == nil && os.SameFile(info, source) {
 		return nil, fmt.Errorf("%s: results cannot go into the task file", resultsPath)
 	}
-	j, err := openJournal(resultsPath)
+	j, err := openJournal(resultsPath, list.Tasks)
 	if err != nil {
 		return nil, err
 	}
-	b := &Batch{Pending: slices.DeleteFunc(tasks, func(t Task) bool { return j.ok[t.ID] }), journal: j}
-	b.Skipped = len(tasks) - len(b.Pending)
+	b := &Batch{Warnings: list.Warnings, journal: j}
+	var changed []string
+	list.Tasks = slices.DeleteFunc(list.Tasks, func(t tasklist.Task) bool {
+		done := j.done[t.ID]
+		if done == nil || redoRefused && done.refused {
+			return false
+		}
+		if b.Skipped++; done.refused {
+			b.SkippedRefused++
+		}
+		if done.promptHash != "" && done.promptHash != t.PromptHash() {
+			changed = append(changed, t.ID)
+		}
+		return true
+	})
+	b.Pending = list.Tasks
 	// The directory of a task that is done may be gone.
-	if err = checkDirs(tasksPath, b.Pending); err == nil {
-		err = j.mend()
+	if err = list.CheckDirs(); err == nil {
+		err = j.repair()
 	}
 	if err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
-	if len(tasks) == 0 {
-		b.Warnings = append(b.Warnings, tasksPath+" holds no tasks")
-	}
-	if len(ignored) > 0 {
-		b.Warnings = append(b.Warnings, fmt.Sprintf("%s: ignoring the keys %q", tasksPath, ignored[:min(len(ignored), 10)]))
+	if len(changed) > 0 {
+		b.Warnings = append(b.Warnings, fmt.Sprintf(
+			"%d skipped as ok, although the prompt has changed since: %q; to run a task again, give it a new id or delete its result",
+			len(changed), changed[:min(len(changed), 10)]))
 	}
 	if j.torn > 0 {
 		b.Warnings = append(b.Warnings, fmt.Sprintf("%s: dropped line %d, which was cut short", resultsPath, j.torn))

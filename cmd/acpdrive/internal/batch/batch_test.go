@@ -12,6 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/tasklist"
+	"github.com/acpdrive/acpdrive/internal/userfile"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -43,9 +46,21 @@ func read(t testing.TB, path string) string {
 	return string(data)
 }
 
+func openFiles(tasksPath, resultsPath, dir string) (*Batch, error) {
+	text, err := userfile.Read(tasksPath)
+	if err != nil {
+		return nil, err
+	}
+	list, err := tasklist.Parse(tasksPath, text, dir)
+	if err != nil {
+		return nil, err
+	}
+	return Open(list, resultsPath, false)
+}
+
 func open(t testing.TB, tasksPath, resultsPath string) *Batch {
 	t.Helper()
-	b, err := Open(tasksPath, resultsPath, "")
+	b, err := openFiles(tasksPath, resultsPath, "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,7 +88,7 @@ func pending(b *Batch) string {
 func TestTasksReadTheSameHoweverTheyWereSaved(t *testing.T) {
 	const clean = `{"id":"12345678901234567891","prompt":"café"}` + "\n" + `{"id":"b","prompt":"two\nlines"}` + "\n"
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
-	want := []Task{{ID: "12345678901234567891", Prompt: "café", Dir: "."}, {ID: "b", Prompt: "two\nlines", Dir: "."}}
+	want := []tasklist.Task{{ID: "12345678901234567891", Prompt: "café", Dir: "."}, {ID: "b", Prompt: "two\nlines", Dir: "."}}
 	for name, text := range map[string]string{
 		"clean":       clean,
 		"BOM":         "\ufeff" + clean,
@@ -99,7 +114,6 @@ func TestTasksReadTheSameHoweverTheyWereSaved(t *testing.T) {
 func TestEveryBadTaskIsNamedByLine(t *testing.T) {
 	bad := [][2]string{
 		{`{"id":1,"prompt":"x"}`, `duplicate id "1", first used on line 1`},
-		{`{"prompt":"x"}`, `"id" is missing or empty`},
 		{`{"id":true,"prompt":"x"}`, `"id" must be a string`},
 		{`{"id":"a","prompt":" "}`, `"prompt" is missing or empty`},
 		{`{"id":"b","prompt":["x"]}`, `"prompt" must be a string`},
@@ -116,7 +130,7 @@ func TestEveryBadTaskIsNamedByLine(t *testing.T) {
 		text += line[0] + "\n"
 	}
 	tasks, results := files(t, text, "")
-	_, err := Open(tasks, results, "")
+	_, err := openFiles(tasks, results, "")
 	for i, line := range bad {
 		if want := fmt.Sprintf("%s: line %d: %s", tasks, i+3, line[1]); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v\nwant %s", err, want)
@@ -128,8 +142,8 @@ func TestEveryBadTaskIsNamedByLine(t *testing.T) {
 }
 
 func TestAFloodOfBadTasksIsCutShort(t *testing.T) {
-	tasks, results := files(t, strings.Repeat("x\n", 1000), "")
-	if _, err := Open(tasks, results, ""); err == nil || !strings.HasSuffix(err.Error(), "and 980 more") {
+	tasks, results := files(t, strings.Repeat("{}\n", 1000), "")
+	if _, err := openFiles(tasks, results, ""); err == nil || !strings.HasSuffix(err.Error(), "and 980 more") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -144,14 +158,14 @@ func TestAMisspeltKeyIsPointedOut(t *testing.T) {
 func TestOnlyPendingTasksNeedTheirDirectory(t *testing.T) {
 	tasks, results := files(t, tasksOf("a")+`{"id":"b","prompt":"x","cwd":"gone"}`, "")
 	dir := filepath.Dir(tasks)
-	if _, err := Open(tasks, results, dir); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("line 2: directory %q", filepath.Join(dir, "gone"))) {
+	if _, err := openFiles(tasks, results, dir); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("line 2: directory %q", filepath.Join(dir, "gone"))) {
 		t.Errorf("got %v", err)
 	}
 	if _, err := os.Stat(results); err == nil {
 		t.Error("a results file was made")
 	}
 	write(t, results, `{"id":"a","status":"ok"}`)
-	if _, err := Open(tasks, results, dir); err == nil || read(t, results) != `{"id":"a","status":"ok"}` {
+	if _, err := openFiles(tasks, results, dir); err == nil || read(t, results) != `{"id":"a","status":"ok"}` {
 		t.Errorf("got %v and %q", err, read(t, results))
 	}
 	write(t, results, `{"id":"b","status":"ok"}`)
@@ -232,7 +246,7 @@ func TestAnotherKindOfFileIsRefusedAndLeftAlone(t *testing.T) {
 		strings.Replace(ok, "}", `,"version":2}`, 1): "needs a later release",
 	} {
 		tasks, results := files(t, tasksOf("a"), text)
-		if _, err := Open(tasks, results, ""); err == nil || !strings.Contains(err.Error(), want) || read(t, results) != text {
+		if _, err := openFiles(tasks, results, ""); err == nil || !strings.Contains(err.Error(), want) || read(t, results) != text {
 			t.Errorf("%q: got %v, want %s; the file is now %q", text, err, want, read(t, results))
 		}
 	}
@@ -244,7 +258,7 @@ func TestResultsGoOnlyIntoARegularFileOfTheirOwn(t *testing.T) {
 		t.Fatal(err)
 	}
 	for results, want := range map[string]string{tasks: "task file", link: "task file", t.TempDir(): "regular file", os.DevNull: "regular file"} {
-		if _, err := Open(tasks, results, ""); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := openFiles(tasks, results, ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", results, err, want)
 		}
 	}
@@ -257,7 +271,7 @@ func TestOneBatchAtATimeHasAResultsFile(t *testing.T) {
 	if err := first.journal.write([]byte(halfWritten)); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(tasks, results, ""); err == nil || !strings.Contains(err.Error(), "another batch") || read(t, results) != halfWritten {
+	if _, err := openFiles(tasks, results, ""); err == nil || !strings.Contains(err.Error(), "another batch") || read(t, results) != halfWritten {
 		t.Errorf("got %v and %q", err, read(t, results))
 	}
 	_ = first.Close()
@@ -270,7 +284,7 @@ func FuzzResultsAreRefusedUntouchedOrLoseAtMostTheirLastLine(f *testing.F) {
 	tasks, results := files(f, tasksOf("a"), "")
 	f.Fuzz(func(t *testing.T, before []byte) {
 		write(t, results, string(before))
-		b, err := Open(tasks, results, "")
+		b, err := openFiles(tasks, results, "")
 		after := []byte(read(t, results))
 		if err != nil {
 			if !bytes.Equal(before, after) {

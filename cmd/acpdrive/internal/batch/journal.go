@@ -3,6 +3,7 @@ package batch
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,16 +11,29 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/tasklist"
 )
+
+// maxLineBytes is above the longest result that can be written: 64 MiB of text,
+// each byte of which may need six in JSON.
+const maxLineBytes = 448 << 20
+
+// A success is what is kept of a task's last "ok".
+type success struct {
+	promptHash string // empty if the result has none
+	refused    bool
+}
 
 // A journal is the results file, held by this batch alone.
 type journal struct {
 	file *os.File
-	ok   map[string]bool // by id, as of opening
+	done map[string]*success // by the id of each task, as of opening; nil if it has no "ok"
 
 	torn    int   // the number of a last line that was cut short, or 0
 	size    int64 // without that line
@@ -30,13 +44,16 @@ type journal struct {
 }
 
 // openJournal locks and reads the file, and changes nothing in it.
-func openJournal(path string) (*journal, error) {
+func openJournal(path string, tasks []tasklist.Task) (*journal, error) {
 	// Replies quote the user's code, so the file is private, as a transcript is.
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	j := &journal{file: file, ok: map[string]bool{}}
+	j := &journal{file: file, done: make(map[string]*success, len(tasks))}
+	for _, task := range tasks {
+		j.done[task.ID] = nil
+	}
 	if err = lock(file); err == nil {
 		err = j.read()
 	}
@@ -59,13 +76,15 @@ func lock(file *os.File) error {
 }
 
 func (j *journal) read() error {
-	r := bufio.NewReader(j.file)
+	r := bufio.NewReaderSize(j.file, 64<<10)
 	var doubt error // about a line that is torn if it proves to be the last
+	var offset int64
 	for number, results := 1, 0; ; number++ {
-		raw, err := r.ReadBytes('\n')
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
+		raw, err := j.readLine(r, offset)
+		if err != nil {
+			return fmt.Errorf("line %d: %w; the file was left as it is", number, err)
 		}
+		offset += int64(len(raw))
 		if len(raw) == 0 {
 			return nil
 		}
@@ -87,6 +106,27 @@ func (j *journal) read() error {
 	}
 }
 
+// readLine returns the line at offset, or nothing at the end of the file. It
+// measures a long line before it makes room for it.
+func (j *journal) readLine(r *bufio.Reader, offset int64) ([]byte, error) {
+	line, err := r.ReadSlice('\n')
+	length := len(line)
+	for errors.Is(err, bufio.ErrBufferFull) {
+		line, err = r.ReadSlice('\n')
+		if length += len(line); length > maxLineBytes {
+			return nil, fmt.Errorf("it is over %d MiB, the limit for a batch result", maxLineBytes>>20)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	if err == nil && length > len(line) {
+		line = make([]byte, length)
+		_, err = j.file.ReadAt(line, offset)
+	}
+	return line, err
+}
+
 // isTorn reports whether a line is the beginning of a result. In a file that
 // has shown no whole result, only a line that begins as ours do is. A machine
 // that loses power may leave zeros in place of the rest.
@@ -105,17 +145,19 @@ func isTorn(line []byte, afterResults bool) bool {
 // no more than it needs to tell one from a task or from somebody else's record.
 func (j *journal) note(line []byte) error {
 	// A result holds JSON of the agent's, which may break rules that ours keeps.
-	o, err := parseObject(line, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	o, err := tasklist.ParseObject(line, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
 	}
-	id, err := o.id()
-	if err != nil {
-		return err
-	}
-	status, err := o.required("status")
-	if err != nil {
-		return err
+	id, idErr := o.ID()
+	status, statusErr := o.Text("status")
+	switch {
+	case idErr != nil || statusErr != nil:
+		return cmp.Or(idErr, statusErr)
+	case strings.TrimSpace(id) == "":
+		return errors.New(`"id" is missing or empty`)
+	case strings.TrimSpace(status) == "":
+		return errors.New(`"status" is missing or empty`)
 	}
 	known := slices.Contains([]Status{StatusOK, StatusStopped, StatusTimeout, StatusCancelled, StatusError}, Status(status))
 	if o["text"] == nil && (!known || o["prompt"] != nil) {
@@ -124,14 +166,16 @@ func (j *journal) note(line []byte) error {
 	if version, _ := strconv.Atoi(string(o["version"])); version > formatVersion {
 		return fmt.Errorf("its version, %d, needs a later release", version)
 	}
-	if Status(status) == StatusOK {
-		j.ok[id] = true
+	if _, listed := j.done[id]; listed && Status(status) == StatusOK {
+		hash, _ := o.Text("prompthash") // one of another type is as good as none
+		var refused []json.RawMessage
+		j.done[id] = &success{promptHash: hash, refused: json.Unmarshal(o["refused"], &refused) == nil && len(refused) > 0}
 	}
 	return nil
 }
 
-// mend makes the file end after a whole line.
-func (j *journal) mend() error {
+// repair makes the file end after a whole line.
+func (j *journal) repair() error {
 	if j.torn > 0 {
 		if err := j.file.Truncate(j.size); err != nil {
 			return err

@@ -3,9 +3,12 @@ package batch
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/tasklist"
 	"github.com/acpdrive/acpdrive/driver"
 )
 
@@ -38,17 +41,27 @@ type Result struct {
 	Truncated  bool           `json:"truncated,omitempty"`
 	Usage      *acp.Usage     `json:"usage,omitempty"`
 	SessionID  acp.SessionID  `json:"sessionId,omitempty"`
-	StartedAt  time.Time      `json:"startedAt"`
-	DurationMS int64          `json:"durationMs"`
-	Version    int            `json:"version"`
+	audit.Findings
+	// Stderr is the end of the agent's, if the task failed or was empty.
+	Stderr     string    `json:"stderr,omitempty"`
+	Dir        string    `json:"cwd,omitempty"`
+	Transcript string    `json:"transcript,omitempty"`
+	PromptHash string    `json:"promptHash,omitempty"`
+	StartedAt  time.Time `json:"startedAt"`
+	DurationMS int64     `json:"durationMs"`
+	Version    int       `json:"version"`
+
+	// Err is the error that Error spells. It is not stored.
+	Err error `json:"-"`
 }
 
-func newResult(task Task, began time.Time, turn driver.Result, err error) Result {
+func newResult(task tasklist.Task, began time.Time, turn driver.Result, err error) Result {
 	r := Result{
-		ID: task.ID, Status: statusOf(turn, err), Text: turn.Text,
+		ID: task.ID, Status: statusOf(turn, err), Text: turn.Text, Err: err, PromptHash: task.PromptHash(),
 		StopReason: turn.StopReason, Empty: turn.Empty, Truncated: turn.Truncated, Usage: turn.Usage,
 		StartedAt: began.UTC().Truncate(time.Millisecond), DurationMS: time.Since(began).Milliseconds(), Version: formatVersion,
 	}
+	r.Dir, _ = filepath.Abs(task.Dir) // empty if the current directory is gone
 	if err != nil {
 		r.Error = err.Error()
 	}

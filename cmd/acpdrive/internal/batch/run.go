@@ -4,12 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/tasklist"
 	"github.com/acpdrive/acpdrive/driver"
 )
+
+// stderrLag is how long a failed task waits for the agent's last lines, which
+// come through another pipe than its answer.
+const stderrLag = 50 * time.Millisecond
 
 // startAttempts is how often an agent is asked for, with none starting
 // meanwhile, before the batch gives up.
@@ -25,6 +32,10 @@ type Config struct {
 	OpenTimeout time.Duration
 	// Attachments follow each prompt.
 	Attachments func(*driver.Agent) ([]acp.ContentBlock, error)
+	// Configure, if set, is given each session before its prompt.
+	Configure func(context.Context, *driver.Session) error
+	// Audit, if set, is the log that is given the events of the pool's agents.
+	Audit *audit.Log
 	// OnResult, if set, is given each result once it is on disk, one at a time.
 	OnResult func(Result)
 }
@@ -35,9 +46,10 @@ type run struct {
 	journal *journal
 	abort   context.CancelFunc // cancels the tasks under way
 
-	mu      sync.Mutex
-	pending []Task
-	err     error // once set, no task is begun
+	mu       sync.Mutex
+	pending  []tasklist.Task
+	prompted bool  // some task has got as far as its prompt
+	err      error // once set, no task is begun
 }
 
 // Run runs each pending task once, beginning them in order, and appends each
@@ -45,8 +57,8 @@ type run struct {
 // recorded so, and the rest get no result.
 //
 // A task's failure is in its result. The error is one that would be the fate of
-// every task, and so ended the batch early: no agent starts, the agent wants
-// authentication, or results cannot be written.
+// every task, and so ended the batch early: no agent starts, the agent wants a
+// login, it does not offer what the sessions ask for, or results cannot be written.
 func (b *Batch) Run(ctx context.Context, cfg Config) error {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
@@ -79,18 +91,33 @@ func (r *run) step(ctx context.Context) bool {
 		return false
 	}
 	defer lease.Release()
-	began = time.Now()
-	id, turn, err := r.converse(ctx, lease.Agent(), task)
-	if errors.Is(err, acp.ErrAuthRequired) {
-		r.halt(err)
+	agent := lease.Agent()
+	earlier := agent.Stderr() // of other tasks, or of the agent's start
+	result := r.runTask(ctx, agent, task)
+	if r.failsAll(result.Err) && !r.halt(result.Err) && result.SessionID == "" {
+		return false // another task has shown the same failure, and this one never ran
 	}
-	result := newResult(task, began, turn, err)
-	result.SessionID = id
+	if result.Status != StatusOK && result.Status != StatusCancelled || result.Status == StatusOK && result.Empty {
+		time.Sleep(stderrLag)
+		result.Stderr = strings.TrimSpace(strings.TrimPrefix(agent.Stderr(), earlier))
+	}
 	r.record(result)
 	return ctx.Err() == nil
 }
 
-func (r *run) next() (task Task, ok bool) {
+// failsAll reports whether the other tasks would end with err too.
+func (r *run) failsAll(err error) bool {
+	// ACP's code for a missing login is also JSON-RPC's for any error of a server.
+	if auth, ok := errors.AsType[*driver.AuthError](err); ok {
+		return len(auth.Methods) > 0
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// What an agent offers may vary with the directory.
+	return errors.Is(err, driver.ErrUnsupported) && !r.prompted
+}
+
+func (r *run) next() (task tasklist.Task, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if ok = r.err == nil && len(r.pending) > 0; ok {
@@ -113,12 +140,31 @@ func (r *run) acquire(ctx context.Context) (*driver.Lease, error) {
 	}
 }
 
-func (r *run) converse(ctx context.Context, agent *driver.Agent, task Task) (id acp.SessionID, turn driver.Result, err error) {
+func (r *run) runTask(ctx context.Context, agent *driver.Agent, task tasklist.Task) Result {
+	began := time.Now()
+	session, turn, err := r.prompt(ctx, agent, task)
+	var outcome driver.Result
+	if err == nil {
+		outcome, err = turn.Wait()
+	}
+	result := newResult(task, began, outcome, err)
+	if session != nil {
+		result.SessionID = session.ID()
+	}
+	if turn != nil && r.Audit != nil {
+		result.Findings = r.Audit.Take(turn)
+		r.Audit.Forget(session)
+	}
+	return result
+}
+
+// prompt opens the task's session and starts its turn.
+func (r *run) prompt(ctx context.Context, agent *driver.Agent, task tasklist.Task) (*driver.Session, *driver.Turn, error) {
 	prompt := []acp.ContentBlock{driver.Text(task.Prompt)}
 	if r.Attachments != nil {
 		more, err := r.Attachments(agent)
 		if err != nil {
-			return "", turn, err
+			return nil, nil, err
 		}
 		prompt = append(prompt, more...)
 	}
@@ -129,11 +175,17 @@ func (r *run) converse(ctx context.Context, agent *driver.Agent, task Task) (id 
 		defer cancel()
 	}
 	session, err := agent.NewSession(opening, cfg)
-	if err != nil {
-		return "", turn, err
+	if err == nil && r.Configure != nil {
+		err = r.Configure(opening, session)
 	}
-	turn, err = session.Run(ctx, prompt...)
-	return session.ID(), turn, err
+	if err != nil {
+		return nil, nil, err
+	}
+	r.mu.Lock()
+	r.prompted = true
+	r.mu.Unlock()
+	turn, err := session.Prompt(ctx, prompt...)
+	return session, turn, err
 }
 
 func (r *run) record(result Result) {
@@ -147,10 +199,12 @@ func (r *run) record(result Result) {
 	}
 }
 
-func (r *run) halt(err error) {
+// halt keeps further tasks from beginning, and reports whether it is the first to.
+func (r *run) halt(err error) (first bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.err == nil {
+	if first = r.err == nil; first {
 		r.err = err
 	}
+	return first
 }

@@ -157,7 +157,7 @@ func BenchmarkBatch(b *testing.B) {
 					if fresh {
 						write(b, results, "")
 					}
-					batch, err := Open(tasks, results, "")
+					batch, err := openFiles(tasks, results, "")
 					if err != nil {
 						b.Fatal(err)
 					}

@@ -2,14 +2,19 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
-	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/batch"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/tasklist"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/internal/plain"
+	"github.com/acpdrive/acpdrive/internal/userfile"
 )
 
 // A batchRun is one use of the batch command.
@@ -18,21 +23,23 @@ type batchRun struct {
 	agentFlags
 	out               string
 	parallel, maxUses int
+	redoRefused       bool
 }
 
 func (a *app) batchCommand() *cobra.Command {
 	b := &batchRun{app: a}
 	cmd := &cobra.Command{
-		Use:   "batch [flags] --out RESULTS.jsonl TASKS.jsonl [-- COMMAND [ARG...]]",
+		Use:   "batch [flags] --out RESULTS.jsonl TASKS [-- COMMAND [ARG...]]",
 		Short: "Run a file of tasks on many agents, and go on after any kill",
-		Long: `Run each line of TASKS.jsonl, {"id": ..., "prompt": ..., "cwd": ...}, in a
-session of its own, and append its result to RESULTS.jsonl. Run the same command
-again to do the tasks that have no result with the status "ok".
+		Long: `Run each task in a session of its own, and append its result to RESULTS.jsonl.
+TASKS is JSON lines, a JSON array, CSV or TSV; "-" is stdin. A task has a
+"prompt", and may have an "id" and a "cwd". Run the same command again to do the
+tasks that have no result with the status "ok".
 
 Exit codes: 0 every task is ok, 1 some failed, 2 wrong usage or a bad file,
-3 all that failed had another stop reason, 4 authentication is needed,
-124 all that failed timed out, 130 SIGINT, 143 SIGTERM.`,
-		Example: `  acpdrive batch --agent stub --out results.jsonl tasks.jsonl
+3 all that failed had another stop reason, 4 authentication is needed, 6 a
+refusal (if asked for), 124 all that failed timed out, 130 SIGINT, 143 SIGTERM.`,
+		Example: `  acpdrive batch --agent stub --out results.jsonl tasks.csv
   acpdrive batch --parallel 8 --out results.jsonl tasks.jsonl -- gemini --acp`,
 		ValidArgsFunction: completeFiles,
 		RunE:              func(cmd *cobra.Command, args []string) error { return b.execute(splitAtDash(cmd, args)) },
@@ -41,8 +48,9 @@ Exit codes: 0 every task is ok, 1 some failed, 2 wrong usage or a bad file,
 	flags.StringVar(&b.out, "out", "", "append the results to this `file` (required)")
 	flags.IntVar(&b.parallel, "parallel", 4, "the `number` of agents at once")
 	flags.IntVar(&b.maxUses, "max-uses", 1, "the `number` of tasks that one agent may serve")
+	flags.BoolVar(&b.redoRefused, "redo-refused", false, "also run the ok tasks that had a tool call refused")
 	b.register(cmd)
-	flags.Lookup("attach").Usage = "send this `file` with each prompt (repeatable)"
+	flags.Lookup("attach").Usage = "send a `file` or pipe with each prompt (repeatable)"
 	flags.Lookup("cwd").Usage = "the tasks' `dir` (default \".\")"
 	flags.Lookup("permissions").Usage = "the `policy` for tools: ask, allow, read-only or deny\n(default read-only)"
 	flags.Lookup("record").Usage = "write each agent's transcript to `file`-RANDOM"
@@ -58,19 +66,13 @@ func (b *batchRun) execute(args, command []string) error {
 	if err != nil {
 		return err
 	}
-	work, err := untilDone(b.ctx, func() (*batch.Batch, error) { return batch.Open(args[0], b.out, b.cwd) })
+	work, err := b.open(args[0], l.session.Dir)
 	if err != nil {
 		return &codedError{exitUsage, err}
 	}
 	defer work.Close() // each result is on disk already
 	for _, warning := range work.Warnings {
 		b.warnf("%s", warning)
-	}
-	var refused atomic.Int64
-	l.options.OnEvent = func(e driver.Event) {
-		if e.Kind == driver.EventPermission && e.Option != nil && (e.Option.Kind == acp.RejectOnce || e.Option.Kind == acp.RejectAlways) {
-			refused.Add(1)
-		}
 	}
 	pool, err := driver.NewPool(l.command, driver.PoolConfig{Size: b.parallel, MaxUses: b.maxUses, Options: l.options})
 	if err != nil {
@@ -79,28 +81,72 @@ func (b *batchRun) execute(args, command []string) error {
 	// After a second signal, turns end because their agents are killed.
 	defer context.AfterFunc(b.hurry, func() { _ = pool.Shutdown(b.hurry) })()
 
-	progress := startBatchProgress(b.ctx, b.console, pool, len(work.Pending), work.Skipped)
+	progress := startBatchProgress(b.ctx, b.console, pool, work)
 	err = work.Run(b.ctx, batch.Config{
 		Pool: pool, Session: l.session, OpenTimeout: l.options.StartTimeout,
-		Attachments: b.attachments, OnResult: progress.add,
+		Attachments: l.attachmentBlocks, Audit: l.audit, OnResult: progress.add,
 	})
 	left := pool.Shutdown(b.hurry)
-	if n := refused.Load(); n > 0 && b.permissions == "" { // such a turn usually ends "ok"
-		b.warnf("tool calls refused: %d; --permissions is %s unless given", n, permitReading)
+	b.tellEnded(l.audit)
+	progress.finish(b.out, b.policy())
+	if progress.refused > 0 {
+		b.console.Note(
+			console.Line{Mark: "warning: ", MarkStyle: console.Yellow, Text: fmt.Sprintf("tasks that had a tool call refused: %d. To run them again, with every tool allowed:", progress.refused)},
+			console.Line{Mark: "  ", Text: plain.Line(b.redoCommand(args[0] == "-"))})
 	}
-	progress.finish(b.out)
-
 	if err == nil {
-		err = progress.verdict()
+		err = progress.verdict(b.failOnRefusal)
 	}
 	return ending{left: left}.explain(err)
+}
+
+// open reads the tasks and the results so far.
+func (b *batchRun) open(tasks, dir string) (*batch.Batch, error) {
+	var text string
+	var err error
+	if tasks == "-" {
+		tasks = "<stdin>"
+		if text, err = b.readStdinText(tasklist.MaxBytes); err != nil {
+			return nil, fmt.Errorf("%s: %w", tasks, err)
+		}
+	} else if text, err = untilDone(b.ctx, func() (string, error) { return userfile.ReadUpTo(tasks, tasklist.MaxBytes) }); err != nil {
+		return nil, err
+	}
+	return untilDone(b.ctx, func() (*batch.Batch, error) {
+		list, err := tasklist.Parse(tasks, text, dir)
+		if err != nil {
+			return nil, err
+		}
+		return batch.Open(list, b.out, b.redoRefused)
+	})
+}
+
+// redoCommand returns this command line, changed to run the refused tasks again.
+func (b *batchRun) redoCommand(fromStdin bool) string {
+	own, agent := b.args, []string(nil)
+	if dash := slices.Index(own, "--"); dash >= 0 {
+		own, agent = own[:dash], own[dash:]
+	}
+	words := []string{os.Args[0]}
+	for i := 0; i < len(own); i++ {
+		if own[i] == "--permissions" {
+			i++ // its value
+		} else if own[i] != "--redo-refused" && !strings.HasPrefix(own[i], "--permissions=") {
+			words = append(words, own[i])
+		}
+	}
+	line := shellWords(hideCredentials(slices.Concat(words, []string{"--redo-refused", "--permissions", permitAll}, agent))...)
+	if fromStdin {
+		line += "  # with the same tasks on stdin"
+	}
+	return line
 }
 
 // check checks what is particular to batch.
 func (b *batchRun) check(args []string) error {
 	switch {
 	case len(args) == 0:
-		return usagef("no task file: give one, with a JSON object on each line")
+		return usagef("no task file: give one, or - to read the tasks from stdin")
 	case len(args) > 1:
 		return usagef("%d arguments where one task file belongs: put -- before the agent's command", len(args))
 	case strings.TrimSpace(b.out) == "" || b.out == "-":

@@ -3,18 +3,27 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/batch"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/view"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/plain"
 )
 
 const (
+	// stderrLines is how much of a failed task's stderr is shown. Its result has more.
+	stderrLines = 12
+	// maxUnasked bounds the calls that the summary draws on.
+	maxUnasked = 10000
+
 	barWidth = 20
 	// barInterval spaces the redraws, so that their cost does not grow with the
 	// number of tasks.
@@ -33,10 +42,22 @@ type batchProgress struct {
 	ended  int
 	empty  int // of those that are ok
 	counts map[batch.Status]int
+	// refused counts the tasks in which a tool call was refused, skipped ones too.
+	refused int
+	// gaveUp counts the tasks that the agent stopped over a refusal.
+	gaveUp int
+	// wantAuth counts the tasks that failed with ACP's code for a missing login.
+	wantAuth int
+	unasked  []audit.Call
+	// lastStderr is the latest that was shown, which is not worth repeating.
+	lastStderr string
 }
 
-func startBatchProgress(ctx context.Context, c *console.Console, pool *driver.Pool, pending, skipped int) *batchProgress {
-	p := &batchProgress{console: c, pending: pending, skipped: skipped, began: time.Now(), stop: make(chan struct{}), counts: map[batch.Status]int{}}
+func startBatchProgress(ctx context.Context, c *console.Console, pool *driver.Pool, work *batch.Batch) *batchProgress {
+	p := &batchProgress{
+		console: c, pending: len(work.Pending), skipped: work.Skipped, refused: work.SkippedRefused,
+		began: time.Now(), stop: make(chan struct{}), counts: map[batch.Status]int{},
+	}
 	if !c.Live() {
 		return p
 	}
@@ -60,15 +81,37 @@ func (p *batchProgress) add(r batch.Result) {
 	defer p.mu.Unlock()
 	p.ended++
 	p.counts[r.Status]++
-	switch r.Status {
-	case batch.StatusCancelled:
-	case batch.StatusOK:
-		if r.Empty {
-			p.empty++
+	if len(r.Refused) > 0 {
+		p.refused++
+	}
+	if errors.Is(r.Err, acp.ErrAuthRequired) {
+		p.wantAuth++
+	}
+	p.unasked = append(p.unasked, r.Unasked[:min(len(r.Unasked), maxUnasked-len(p.unasked))]...)
+	why := plain.Strip(cmp.Or(r.Error, string(r.StopReason), "no stop reason"))
+	line := console.Line{Mark: string(r.Status) + ": ", MarkStyle: console.Red}
+	switch {
+	case r.Status == batch.StatusOK && r.Empty:
+		if p.empty++; r.Stderr == "" || r.Stderr == p.lastStderr {
+			return
 		}
-	default:
-		why, _, _ := strings.Cut(plain.Strip(cmp.Or(r.Error, string(r.StopReason), "no stop reason")), "\n")
-		p.console.Note(console.Line{Mark: string(r.Status) + ": ", MarkStyle: console.Red, Text: plain.Line("task " + r.ID + ": " + why)})
+		why, line.Mark, line.MarkStyle = "no reply and no tool call", "empty: ", console.Yellow
+	case r.Status == batch.StatusOK, r.Status == batch.StatusCancelled:
+		return
+	case r.Status == batch.StatusStopped && r.EndedTurn(driver.Result{StopReason: r.StopReason}):
+		p.gaveUp++
+		why, line.MarkStyle = "the agent stopped, because a tool call was refused", console.Yellow
+	}
+	first, rest, _ := strings.Cut(why, "\n")
+	line.Text = plain.Line("task " + r.ID + ": " + first)
+	p.console.Note(line)
+	// An error that ends the agent quotes its stderr, from before the task too.
+	if _, exited := errors.AsType[*driver.ExitError](r.Err); !exited && r.Stderr != "" {
+		rest = r.Stderr
+	}
+	if rest != "" && rest != p.lastStderr {
+		p.lastStderr = rest
+		p.console.Note(console.Line{Mark: "    ", Text: view.LastLines(rest, stderrLines), TextStyle: console.Dim})
 	}
 }
 
@@ -101,7 +144,7 @@ func (p *batchProgress) bar(running int, leaving bool) console.Line {
 }
 
 // finish takes the bar away and writes the summary. It follows the last add.
-func (p *batchProgress) finish(out string) {
+func (p *batchProgress) finish(out, permissions string) {
 	close(p.stop)
 	p.drawing.Wait()
 	summary := fmt.Sprintf("%d ok", p.counts[batch.StatusOK])
@@ -113,10 +156,14 @@ func (p *batchProgress) finish(out string) {
 		{p.counts[batch.StatusCancelled], "cancelled"},
 		{p.pending - p.ended, "left undone"},
 		{p.skipped, "skipped as already ok"},
+		{p.refused, "with a tool call refused"},
 	} {
 		if part.n > 0 {
 			summary += fmt.Sprintf(", %d %s", part.n, part.what)
 		}
+	}
+	if len(p.unasked) > 0 {
+		p.console.Note(view.UnaskedLine(p.unasked, permissions))
 	}
 	if p.empty > 0 {
 		p.console.Note(console.Line{Mark: "warning: ", MarkStyle: console.Yellow,
@@ -126,8 +173,11 @@ func (p *batchProgress) finish(out string) {
 }
 
 // verdict returns the error for a batch that ran to its end. It follows finish.
-func (p *batchProgress) verdict() error {
+func (p *batchProgress) verdict(failOnRefusal bool) error {
 	code, undone := exitFailure, p.pending-p.counts[batch.StatusOK]
+	if failOnRefusal && p.refused > 0 && undone == p.gaveUp {
+		return &codedError{exitRefused, fmt.Errorf("%d of %d had a tool call refused", p.refused, p.pending+p.skipped)}
+	}
 	switch undone {
 	case 0:
 		return nil
@@ -135,6 +185,9 @@ func (p *batchProgress) verdict() error {
 		code = exitStopped
 	case p.counts[batch.StatusTimeout]:
 		code = exitTimeout
+	}
+	if p.wantAuth == p.pending {
+		code = exitAuth
 	}
 	return &codedError{code, fmt.Errorf("%d of %d not ok; run the same command again to retry", undone, p.pending+p.skipped)}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/view"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/plain"
 )
@@ -35,7 +36,7 @@ func (r *run) converse(attachments []acp.ContentBlock) error {
 	r.console.Note(console.Line{Text: fmt.Sprintf("Talking with %s. Ctrl-C cancels a turn, Ctrl-D leaves.", name), TextStyle: console.Dim})
 	var history []string
 	for {
-		r.progress.setActivity("")
+		r.progress.SetActivity("")
 		r.console.Note(console.Line{})
 		text, err := r.console.ReadPrompt(alive, history, interrupts)
 		switch {
@@ -57,7 +58,7 @@ func (r *run) converse(attachments []acp.ContentBlock) error {
 
 // exchange runs one turn. It returns an error only if there can be no other.
 func (r *run) exchange(prompt []acp.ContentBlock, interrupts <-chan struct{}) error {
-	r.progress.setActivity("working (Ctrl-C cancels)")
+	r.progress.SetActivity("working (Ctrl-C cancels)")
 	turn, err := r.startTurn(prompt)
 	if err != nil {
 		return err
@@ -74,22 +75,27 @@ func (r *run) exchange(prompt []acp.ContentBlock, interrupts <-chan struct{}) er
 			cancelled = true
 			r.console.DropKeys()
 			turn.Cancel()
-			r.progress.setActivity(cancelling)
+			r.progress.SetActivity(view.Cancelling)
 		case <-r.hurry.Done():
 			return context.Cause(r.ctx)
 		}
 	}
 	result, err := turn.Wait()
-	r.progress.endTurn()
+	r.takeFindings(turn)
+	r.progress.EndTurn()
 	switch {
 	case r.ctx.Err() != nil, r.session.Err() != nil, errors.Is(err, driver.ErrUnresponsive), errors.Is(err, acp.ErrAuthRequired):
 		return cmp.Or(err, r.session.Err(), context.Cause(r.ctx))
 	case err == nil && result.Cancelled:
 		r.console.Note(console.Line{Text: "cancelled", TextStyle: console.Yellow})
 		return nil
+	case err == nil && r.findings.EndedTurn(result):
+		r.console.Note(console.Line{Text: "The agent stopped at the refusal. Tell it what to do instead.", TextStyle: console.Dim})
+		return nil
 	}
 	if err := r.judge(result, err); err != nil {
 		r.console.Note(console.Line{Mark: "error: ", MarkStyle: console.Red, Text: plain.Strip(err.Error())})
+		r.tellStderr()
 	}
 	return nil
 }

@@ -47,7 +47,7 @@ func TestManualsCommandsRun(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v:\n%s", err, &trace)
 	}
-	varying := regexp.MustCompile(`"pid":\d+|"evidence":"\w+"`)
+	varying := regexp.MustCompile(`"pid":\d+|"evidence":"\w+"|,"resources":\{[^}]*\}`)
 	if want := varying.ReplaceAllString(manualBlocks(t, "jsonl")[0], ""); !strings.Contains(varying.ReplaceAllString(string(out), ""), want) {
 		t.Errorf("the output lacks\n%s\nin\n%s", want, out)
 	}

@@ -15,6 +15,7 @@ const (
 	exitUsage      = 2
 	exitStopped    = 3
 	exitAuth       = 4
+	exitRefused    = 6
 	exitTimeout    = 124
 	exitSignal     = 128 // plus the signal's number, as shells have it
 	exitClosedPipe = exitSignal + int(syscall.SIGPIPE)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
 	"github.com/acpdrive/acpdrive/driver"
 )
 
@@ -16,6 +17,7 @@ type agentFlags struct {
 	permissionFlags
 	limitFlags
 
+	prompts bool // the command gives prompts, and so has every flag
 	// heldRecord is never closed, or the reader of a named pipe would see its end.
 	heldRecord *os.File
 }
@@ -25,6 +27,9 @@ type launch struct {
 	command driver.Command
 	options driver.Options
 	session driver.SessionConfig
+
+	attachments []attachment
+	audit       *audit.Log // is given the agent's events
 }
 
 // registerProcess defines the flags that a command with no prompt needs.
@@ -35,6 +40,7 @@ func (f *agentFlags) registerProcess(cmd *cobra.Command) {
 
 // register defines all the flags.
 func (f *agentFlags) register(cmd *cobra.Command) {
+	f.prompts = true
 	f.limitFlags.defineTurn(cmd)
 	f.registerProcess(cmd)
 	f.sessionFlags.define(cmd)
@@ -51,9 +57,11 @@ func (f *agentFlags) build(a *app, command []string) (l launch, err error) {
 		return l, err
 	}
 	for _, path := range f.attach {
-		if err := checkAttachment(path); err != nil {
+		at, err := a.openAttachment(path)
+		if err != nil {
 			return l, err
 		}
+		l.attachments = append(l.attachments, at)
 	}
 	if l.options, err = f.options(a); err != nil {
 		return l, err
@@ -61,6 +69,9 @@ func (f *agentFlags) build(a *app, command []string) (l launch, err error) {
 	f.limitFlags.apply(&l)
 	if err := f.checkRecord(a.ctx, command); err != nil {
 		return l, err
+	}
+	if f.agent == "pi" && f.prompts && f.policy() != permitAll {
+		a.warnf("pi never asks permission, so --permissions does not limit it")
 	}
 	return l, f.permissionFlags.apply(a, &l)
 }

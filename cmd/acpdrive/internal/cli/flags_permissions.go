@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/view"
 	"github.com/acpdrive/acpdrive/driver"
 )
 
@@ -20,8 +22,8 @@ const (
 
 // permissionFlags say what the agent may do.
 type permissionFlags struct {
-	permissions string
-	host        bool
+	permissions         string
+	host, failOnRefusal bool
 }
 
 func (f *permissionFlags) define(cmd *cobra.Command) {
@@ -29,6 +31,7 @@ func (f *permissionFlags) define(cmd *cobra.Command) {
 		choiceFlag(cmd, &f.permissions, "permissions", "the `policy` for tools: ask, allow, read-only or deny\n(default: ask on a terminal, else read-only)",
 			permitAsk, permitAll, permitReading, permitNothing)
 		flags.BoolVar(&f.host, "host", false, "serve the agent's file and terminal requests")
+		flags.BoolVar(&f.failOnRefusal, "fail-on-refusal", false, "exit with 6 if a tool call was refused")
 	})
 }
 
@@ -39,17 +42,30 @@ func (f *permissionFlags) apply(a *app, l *launch) error {
 		if err := a.console.FindKeyboard(); err != nil {
 			return usagef("--permissions ask needs a terminal: %w", err)
 		}
-		l.session.Permission = a.ask
+		l.session.Permission = view.Ask(a.console)
 	case permitAll:
 		l.session.Permission = driver.AllowAll()
 	case permitNothing:
 	default:
 		l.session.Permission = driver.AllowKinds(acp.ToolRead, acp.ToolSearch, acp.ToolThink)
 	}
+	l.audit = &audit.Log{Restricted: f.policy() == permitReading || f.policy() == permitNothing}
+	l.session.Permission, l.options.OnEvent = l.audit.Watch(l.session.Permission), l.audit.Event
 	if f.host {
-		h := &host{app: a, permissions: cmp.Or(f.permissions, permitReading)}
+		h := &host{app: a, permissionFlags: f, audit: l.audit}
 		l.options.Files = &driver.Files{Check: h.checkFile}
 		l.options.Terminals = &driver.Terminals{Prepare: h.checkCommand}
 	}
 	return nil
+}
+
+// policy returns the value of --permissions, or its default.
+func (f *permissionFlags) policy() string { return cmp.Or(f.permissions, permitReading) }
+
+// refusalReason is shown beside a refusal, unless the user has just chosen it.
+func (f *permissionFlags) refusalReason() string {
+	if f.policy() == permitAsk {
+		return ""
+	}
+	return "--permissions " + f.policy()
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/mcpconfig"
 	"github.com/acpdrive/acpdrive/driver"
 )
@@ -23,7 +22,7 @@ func (f *sessionFlags) define(cmd *cobra.Command) {
 		flags.StringVar(&f.model, "model", "", "the model's `name`")
 		flags.StringVar(&f.mode, "mode", "", "the `name` of the agent's mode")
 		flags.StringVar(&f.mcpConfig, "mcp-config", "", "a JSON `file` of mcpServers for the agent")
-		flags.StringArrayVar(&f.attach, "attach", nil, "send this `file` with the prompt (repeatable)")
+		flags.StringArrayVar(&f.attach, "attach", nil, "send a `file` or pipe with the prompt (repeatable)")
 	})
 	complete(cmd, "attach", completeFiles)
 	complete(cmd, "cwd", completeDirs)
@@ -39,16 +38,4 @@ func (f *sessionFlags) sessionConfig() (driver.SessionConfig, error) {
 		}
 	}
 	return cfg, err
-}
-
-// attachments returns the blocks that follow a prompt, in the form that agent takes.
-func (f *sessionFlags) attachments(agent *driver.Agent) (blocks []acp.ContentBlock, err error) {
-	for _, path := range f.attach {
-		block, err := agent.Attach(path)
-		if err != nil {
-			return nil, &codedError{exitUsage, err}
-		}
-		blocks = append(blocks, block)
-	}
-	return blocks, nil
 }

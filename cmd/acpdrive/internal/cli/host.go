@@ -7,7 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/acpdrive/acpdrive/acp"
-	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/view"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/plain"
 )
@@ -17,18 +18,21 @@ import (
 // the work by itself.
 type host struct {
 	*app
-	permissions string
+	*permissionFlags
+	audit *audit.Log
 	// What the user has allowed for the rest of the run.
 	allWrites, allCommands atomic.Bool
 }
 
 func (h *host) checkFile(ctx context.Context, r driver.FileRequest) error {
+	call := acp.ToolCall{Title: "Read " + r.Path, Kind: acp.ToolRead, Locations: []acp.ToolCallLocation{{Path: r.Path}}}
 	switch {
 	case r.Write:
-		content := []acp.ToolCallContent{&acp.Diff{NewText: r.Content}}
-		return h.check(ctx, &h.allWrites, "every write in this run", acp.ToolCall{Title: "Write " + r.Path, Kind: acp.ToolEdit, Content: content})
-	case h.permissions == permitNothing:
-		return h.refuse("Read " + r.Path)
+		// With no old text, the question shows what the file holds now.
+		call.Title, call.Kind, call.Content = "Write "+r.Path, acp.ToolEdit, []acp.ToolCallContent{&acp.Diff{Path: r.Path, NewText: r.Content}}
+		return h.check(ctx, r.Session, &h.allWrites, "every write in this run", &call)
+	case h.policy() == permitNothing:
+		return h.refuse(r.Session, &call)
 	}
 	return nil
 }
@@ -43,50 +47,41 @@ func (h *host) checkCommand(ctx context.Context, r *driver.TerminalRequest) erro
 		line = shellWords(append([]string{line}, r.Asked.Args...)...)
 	}
 	content := []acp.ToolCallContent{&acp.Content{Content: driver.Text(details)}}
-	return h.check(ctx, &h.allCommands, "every command in this run", acp.ToolCall{Title: "Run " + line, Kind: acp.ToolExecute, Content: content})
+	return h.check(ctx, r.Session, &h.allCommands, "every command in this run", &acp.ToolCall{Title: "Run " + line, Kind: acp.ToolExecute, Content: content})
 }
 
-// check decides a write or a command. always names what granted stands for.
-func (h *host) check(ctx context.Context, granted *atomic.Bool, always string, call acp.ToolCall) error {
-	if h.permissions == permitAll || granted.Load() {
+// check decides a write or a command. granted is set once the user has allowed
+// all of its kind, and always describes that choice to them.
+func (h *host) check(ctx context.Context, s *driver.Session, granted *atomic.Bool, always string, call *acp.ToolCall) error {
+	if h.policy() == permitAll || granted.Load() {
 		return nil
 	}
-	if h.permissions != permitAsk {
-		return h.refuse(call.Title)
+	if h.policy() != permitAsk {
+		return h.refuse(s, call)
 	}
-	decision, err := h.ask(ctx, driver.PermissionRequest{
-		ToolCall: driver.ToolCall{ToolCall: call},
+	decision, err := view.Ask(h.console)(ctx, driver.PermissionRequest{
+		ToolCall: driver.ToolCall{ToolCall: *call},
 		Options:  []acp.PermissionOption{{Kind: acp.AllowOnce}, {Kind: acp.AllowAlways, Name: always}, {Kind: acp.RejectOnce}},
 	})
 	if err != nil {
 		return err
 	}
 	if !decision.Allows() {
-		return h.refuse(call.Title)
+		return h.refuse(s, call)
 	}
 	if decision.Kind == acp.AllowAlways {
 		granted.Store(true)
 	}
-	h.console.Note(allowedLine(call.Title))
+	h.console.Note(view.VerdictLines(audit.Summarize(call), audit.Allowed, "")...)
 	return nil
 }
 
-func (h *host) refuse(title string) error {
-	h.console.Note(refusedLine(title, h.permissions))
+func (h *host) refuse(s *driver.Session, call *acp.ToolCall) error {
+	h.audit.RefuseHosted(s, call)
+	h.console.Note(view.VerdictLines(audit.Summarize(call), audit.Refused, h.refusalReason())...)
 	h.console.Pace()
-	if h.permissions == permitAsk {
+	if h.policy() == permitAsk {
 		return errors.New("refused by the user")
 	}
-	return fmt.Errorf("refused by the user's policy, which is %s", h.permissions)
-}
-
-func allowedLine(title string) console.Line {
-	return console.Line{Mark: "allowed: ", MarkStyle: console.Green, Text: plain.Line(title)}
-}
-
-func refusedLine(title, permissions string) console.Line {
-	if permissions != permitAsk {
-		title += " (--permissions " + permissions + ")"
-	}
-	return console.Line{Mark: "refused: ", MarkStyle: console.Yellow, Text: plain.Line(title)}
+	return fmt.Errorf("refused by the user's policy, which is %s", h.policy())
 }

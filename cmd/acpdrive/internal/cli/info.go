@@ -42,6 +42,7 @@ func (a *app) infoCommand() *cobra.Command {
 				}
 				return a.writeTable(info.rows())
 			})
+			a.tellEnded(l.audit)
 			return end.explain(err)
 		},
 	}

@@ -24,6 +24,9 @@ type app struct {
 	*signals
 	console *console.Console
 	log     *slog.Logger
+	args    []string // as they were given
+
+	stdinUsed bool // it has been read, or warned of
 }
 
 // Main runs the command with args, which lack the program's name. It takes
@@ -33,7 +36,7 @@ func Main(args []string) int {
 	if len(args) > 0 && args[0] == stubCommand {
 		return stubagent.Main(args[1:]) // before any signal is caught: those are the scenario's
 	}
-	a := &app{signals: catchSignals()}
+	a := &app{signals: catchSignals(), args: args}
 	a.console = console.Open(console.Config{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Leaving: a.ctx.Done(), Hurry: a.hurry.Done(),

@@ -18,17 +18,6 @@ func checkDir(flag, path string) error {
 	return pathError(flag, path, err)
 }
 
-func checkAttachment(path string) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return usagef("--attach: %q is not a regular file", path)
-	}
-	file, err := os.Open(path)
-	if err == nil {
-		err = file.Close()
-	}
-	return pathError("--attach", path, err)
-}
-
 // checkRecord refuses a transcript that cannot be written, or that would
 // replace a file which the run reads. It changes no file.
 func (f *agentFlags) checkRecord(ctx context.Context, command []string) error {

@@ -1,57 +1,41 @@
 package cli
 
 import (
-	"context"
-	"io"
-	"os"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/acpdrive/acpdrive/internal/userfile"
 )
 
 const maxPromptBytes = 64 << 20
 
-// readPrompt returns the prompt that an argument stands for.
-func (r *run) readPrompt(arg string) (prompt string, err error) {
-	if prompt = strings.TrimPrefix(arg, proseMark); arg == "-" {
-		if prompt, err = untilDone(r.ctx, readStdin); err != nil {
-			return "", usagef("the prompt on stdin: %w", err)
+// checkPromptArgs allows a prompt, a "-", or one of each.
+func checkPromptArgs(args []string) error {
+	if len(args) > 2 || len(args) == 2 && (args[0] == "-") == (args[1] == "-") {
+		return usagef("%d arguments where one prompt belongs: quote the prompt, and put -- before the agent's command", len(args))
+	}
+	return nil
+}
+
+// readPrompt returns the texts that the arguments stand for, with a blank line between.
+func (r *run) readPrompt(args []string) (string, error) {
+	var parts []string
+	for _, arg := range args {
+		part := strings.TrimPrefix(arg, proseMark)
+		if arg == "-" {
+			var err error
+			if part, err = r.readStdinText(maxPromptBytes); err != nil {
+				return "", usagef("the prompt on stdin: %w", err)
+			}
+		}
+		switch blank := strings.TrimSpace(part) == ""; {
+		case blank && arg == "-" && len(args) > 1:
+			r.warnf("stdin was empty, so the prompt is sent alone")
+		case blank:
+			return "", usagef("the prompt is empty")
+		case !utf8.ValidString(part):
+			return "", usagef("the prompt is not UTF-8")
+		default:
+			parts = append(parts, part)
 		}
 	}
-	if strings.TrimSpace(prompt) == "" {
-		return "", usagef("the prompt is empty")
-	}
-	if !utf8.ValidString(prompt) {
-		return "", usagef("the prompt is not UTF-8")
-	}
-	return prompt, nil
-}
-
-func readStdin() (string, error) {
-	data, err := io.ReadAll(io.LimitReader(os.Stdin, maxPromptBytes+1))
-	switch {
-	case err != nil:
-		return "", err
-	case len(data) > maxPromptBytes:
-		return "", usagef("it is over %d MiB", maxPromptBytes>>20)
-	}
-	return userfile.Text(data)
-}
-
-// untilDone leaves behind a read that outlasts ctx, as one of a pipe may.
-func untilDone[T any](ctx context.Context, read func() (T, error)) (T, error) {
-	var value, none T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return value, err
-	case <-ctx.Done():
-		return none, context.Cause(ctx)
-	}
+	return strings.Join(parts, "\n\n"), nil
 }

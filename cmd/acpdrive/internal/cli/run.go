@@ -1,15 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/view"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/plain"
 )
@@ -20,27 +24,32 @@ type run struct {
 	agentFlags
 	resume, format string
 
-	progress *progress
+	progress *view.Progress
+	audit    *audit.Log
+	findings audit.Findings // of the latest turn
+	refusals int            // in all turns
 	session  *driver.Session
 	turn     *driver.Turn // of a single prompt
 	end      ending
+
+	toldStderr string
 }
 
 func (a *app) runCommand() *cobra.Command {
 	r := &run{app: a}
 	cmd := &cobra.Command{
-		Use:   "run [flags] [PROMPT | -] [-- COMMAND [ARG...]]",
+		Use:   "run [flags] [PROMPT] [-] [-- COMMAND [ARG...]]",
 		Short: "Give an agent a prompt, or talk with it",
 		Long: `Start an agent, give it a prompt, write its reply to stdout, and end it with all
-that it started. "-" reads the prompt from stdin. With no prompt, on a terminal,
+that it started. "-" adds stdin to the prompt. With no prompt, on a terminal,
 hold a conversation.
 
 Exit codes: 0 the turn was completed, 1 the agent failed, 2 wrong usage,
-3 another stop reason, 4 authentication is needed, 124 a timeout, 130 SIGINT,
-143 SIGTERM.`,
+3 another stop reason, 4 authentication is needed, 6 a refusal (if asked for),
+124 a timeout, 130 SIGINT, 143 SIGTERM.`,
 		Example: `  acpdrive run --agent stub "hello"
   acpdrive run --agent stub --scenario tour
-  git diff | acpdrive run --timeout 5m - -- gemini --acp`,
+  git diff | acpdrive run --timeout 5m "Review this" - -- gemini --acp`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			err := r.execute(splitAtDash(cmd, args))
 			if r.format == formatJSON {
@@ -66,15 +75,13 @@ func (r *run) execute(args, command []string) error {
 	if err != nil {
 		return err
 	}
-	var prompt string
-	if len(args) > 0 {
-		if prompt, err = r.readPrompt(args[0]); err != nil {
-			return err
-		}
+	prompt, err := r.readPrompt(args)
+	if err != nil {
+		return err
 	}
-	r.progress.setActivity("starting")
+	r.progress.SetActivity("starting")
 	r.end, err = r.withAgent(l, func(agent *driver.Agent) error {
-		defer r.progress.setActivity("ending the agent")
+		defer r.progress.SetActivity("ending the agent")
 		attachments, err := r.open(agent, l)
 		switch {
 		case err != nil:
@@ -87,38 +94,50 @@ func (r *run) execute(args, command []string) error {
 	if r.session != nil {
 		<-r.session.Done() // the last update has been shown
 	}
-	r.progress.endTurn()
-	if err == nil && r.turn != nil {
-		err = r.judge(r.turn.Wait())
+	r.progress.EndTurn()
+	if r.turn != nil {
+		r.warnOfUnreadStdin() // its writer may have been slow
+		r.takeFindings(r.turn)
+		err = cmp.Or(err, r.judge(r.turn.Wait()))
+	}
+	r.tellEnded(r.audit)
+	if err == nil && r.failOnRefusal && r.refusals > 0 {
+		err = &codedError{exitRefused, fmt.Errorf("tool calls refused: %d", r.refusals)}
 	}
 	return r.end.explain(err)
 }
 
 // prepare checks all that can be checked before an agent is started.
 func (r *run) prepare(args, command []string) (launch, error) {
-	switch {
-	case len(args) > 1:
-		return launch{}, usagef("%d arguments where one prompt belongs: quote the prompt, and put -- before the agent's command", len(args))
-	case len(args) == 0 && (r.format == formatJSON || !r.console.Interactive()):
+	if err := checkPromptArgs(args); err != nil {
+		return launch{}, err
+	}
+	if len(args) == 0 && (r.format != formatText || !r.console.Interactive()) {
 		return launch{}, usagef("no prompt: give one, or - to read it from stdin; a conversation needs a terminal and --format text")
 	}
 	if r.permissions == "" && r.console.Interactive() {
 		r.permissions = permitAsk
 	}
 	l, err := r.build(r.app, command)
-	r.progress = newProgress(r.console, r.permissions, r.format == formatText)
-	r.progress.settles = r.settle > 0
+	if err != nil {
+		return l, err
+	}
+	r.audit = l.audit
+	r.progress = view.NewProgress(view.Config{
+		Console: r.console, Audit: r.audit, RefusalReason: r.refusalReason(),
+		NoStatus: r.format == formatJSON, Settles: r.settle > 0,
+	})
 	l.options.Features.Notices = true
-	l.options.OnEvent, l.session.OnUpdate = r.progress.event, r.progress.update
+	r.audit.OnVerdict, l.session.OnUpdate = r.progress.Verdict, r.progress.Update
 	if r.format == formatJSON {
 		l.session.OnUpdate = r.writeUpdate
 	}
-	return l, err
+	return l, nil
 }
 
 // open opens the session, and returns the attachments for its first prompt.
 func (r *run) open(agent *driver.Agent, l launch) (attachments []acp.ContentBlock, err error) {
-	if attachments, err = r.attachments(agent); err != nil {
+	if attachments, err = l.attachmentBlocks(agent); err != nil {
 		return nil, err
 	}
 	ctx := r.ctx
@@ -158,16 +177,26 @@ func (r *run) startTurn(prompt []acp.ContentBlock) (*driver.Turn, error) {
 // promptOnce returns when the turn has ended, even if its updates still wait
 // for a slow reader: the agent must not.
 func (r *run) promptOnce(prompt []acp.ContentBlock) (err error) {
-	r.progress.setActivity("working")
+	r.warnOfUnreadStdin()
+	r.progress.SetActivity("working")
 	if r.turn, err = r.startTurn(prompt); err != nil {
 		return err
 	}
-	defer context.AfterFunc(r.ctx, func() { r.progress.setActivity(cancelling) })()
+	defer context.AfterFunc(r.ctx, func() { r.progress.SetActivity(view.Cancelling) })()
 	select {
 	case <-r.turn.Done():
 	case <-r.hurry.Done():
 	}
 	return nil
+}
+
+// takeFindings follows each turn.
+func (r *run) takeFindings(turn *driver.Turn) {
+	r.findings = r.audit.Take(turn)
+	r.refusals += len(r.findings.Refused)
+	if len(r.findings.Unasked) > 0 {
+		r.console.Note(view.UnaskedLine(r.findings.Unasked, r.policy()))
+	}
 }
 
 // judge returns an error unless the turn was completed.
@@ -177,12 +206,26 @@ func (r *run) judge(result driver.Result, err error) error {
 		return err
 	case result.Cancelled:
 		return &codedError{exitStopped, errors.New("the turn was cancelled")}
+	case r.findings.EndedTurn(result) && r.failOnRefusal:
+		return nil // the refusal is what the caller wants to hear of
+	case r.findings.EndedTurn(result):
+		return &codedError{exitStopped, errors.New("the agent stopped, because a tool call was refused")}
 	case result.StopReason == "":
 		return &codedError{exitStopped, errors.New("the turn ended with no stop reason")}
 	case !result.Completed():
 		return &codedError{exitStopped, fmt.Errorf("the turn ended with %s", plain.Line(string(result.StopReason)))}
 	case result.Empty:
 		r.warnf("the turn had no reply and no tool call; some agents end one so when their model fails")
+		r.tellStderr()
 	}
 	return nil
+}
+
+// tellStderr shows what the agent has written to its stderr since the last call.
+func (r *run) tellStderr() {
+	tail := r.session.Agent().Stderr()
+	if news := strings.TrimSpace(plain.Strip(strings.TrimPrefix(tail, r.toldStderr))); news != "" {
+		r.console.Note(console.Line{Text: "the agent's stderr ends:"}, console.Line{Mark: "  ", Text: news, TextStyle: console.Dim})
+	}
+	r.toldStderr = tail
 }

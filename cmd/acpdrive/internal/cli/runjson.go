@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/teardown"
 )
@@ -26,6 +27,7 @@ type resultLine struct {
 	SessionID acp.SessionID `json:"sessionId,omitzero"`
 	Origin    driver.Origin `json:"origin,omitzero"`
 	driver.Result
+	audit.Findings
 	Error    *errorObject     `json:"error,omitzero"`
 	Teardown *teardown.Report `json:"teardown,omitzero"`
 }
@@ -51,7 +53,7 @@ func (r *run) writeUpdate(n driver.SessionUpdate) {
 
 // writeResult writes the last line, and returns the command's error.
 func (r *run) writeResult(err error) error {
-	line := resultLine{Type: "result", ExitCode: exitCode(err), Teardown: r.end.report}
+	line := resultLine{Type: "result", ExitCode: exitCode(err), Findings: r.findings, Teardown: r.end.report}
 	if r.session != nil {
 		line.SessionID, line.Origin = r.session.ID(), r.session.Origin()
 	}

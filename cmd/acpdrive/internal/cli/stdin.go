@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/acpdrive/acpdrive/internal/userfile"
+)
+
+// readStdin reads stdin to its end. Only one thing can be read from it.
+func (a *app) readStdin(limit int64) ([]byte, error) {
+	if a.stdinUsed {
+		return nil, errors.New("stdin can be read only once, and is named twice")
+	}
+	a.stdinUsed = true
+	return untilDone(a.ctx, func() ([]byte, error) { return userfile.ReadAll(os.Stdin, limit) })
+}
+
+func (a *app) readStdinText(limit int64) (string, error) {
+	data, err := a.readStdin(limit)
+	if err != nil {
+		return "", err
+	}
+	return userfile.Text(data)
+}
+
+// warnOfUnreadStdin warns, once, if input is waiting that nothing will read. It
+// takes none of it: a shell loop that runs us may be reading the same stdin.
+func (a *app) warnOfUnreadStdin() {
+	info, err := os.Stdin.Stat()
+	if a.stdinUsed || err != nil {
+		return
+	}
+	if info.Mode().IsRegular() {
+		offset, err := os.Stdin.Seek(0, io.SeekCurrent)
+		a.stdinUsed = err == nil && offset < info.Size()
+	} else if info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0 {
+		a.stdinUsed = bytesWaiting(os.Stdin) > 0
+	}
+	if a.stdinUsed {
+		a.warnf("the input on stdin is not sent; add - after the prompt to send both, or use </dev/null to silence this")
+	}
+}
+
+// untilDone abandons a read that outlasts ctx, as one of a pipe may.
+func untilDone[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}

@@ -1,0 +1,114 @@
+package view
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
+	"github.com/acpdrive/acpdrive/internal/plain"
+	"github.com/acpdrive/acpdrive/internal/userfile"
+)
+
+// describeDiff shows a change as hunks. Each line has its number: in the old
+// file if it is removed, and otherwise in the new one.
+func describeDiff(diff *acp.Diff) []console.Line {
+	before, skipped, remark := baseOf(diff)
+	hunks, err := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, diff.NewText), udiff.DefaultContextLines)
+	if err != nil {
+		remark = "cannot be compared: " + err.Error()
+	} else if len(hunks.Hunks) == 0 && remark == "" {
+		remark = "no change"
+	}
+	heading := diff.Path
+	if remark != "" {
+		heading += " (" + remark + ")"
+	}
+	lines := []console.Line{{Mark: indent, Text: plain.Line(heading), TextStyle: console.Bold}}
+
+	// A carriage return is shown only if the change adds or removes them.
+	lineEnd := "\n"
+	if before == "" || strings.Contains(before, "\r\n") == strings.Contains(diff.NewText, "\r\n") {
+		lineEnd = "\r\n"
+	}
+	growth := 0 // lines added so far, less those removed
+	for i, hunk := range hunks.Hunks {
+		if i > 0 {
+			lines = append(lines, console.Line{Mark: indent, Text: "   …", TextStyle: console.Dim})
+		}
+		old := skipped + hunk.FromLine
+		for _, line := range hunk.Lines {
+			number, sign, style := old+growth, " ", console.Dim
+			switch line.Kind {
+			case udiff.Delete:
+				number, sign, style = old, "-", console.Red
+				old, growth = old+1, growth-1
+			case udiff.Insert:
+				sign, style = "+", console.Green
+				growth++
+			default:
+				old++
+			}
+			lines = append(lines, console.Line{
+				Mark: fmt.Sprintf("%s%4d %s ", indent, number, sign), MarkStyle: style,
+				Text: strings.TrimRight(line.Content, lineEnd), TextStyle: style,
+			})
+		}
+	}
+	if before != "" && diff.NewText != "" && strings.HasSuffix(before, "\n") != strings.HasSuffix(diff.NewText, "\n") {
+		lines = append(lines, console.Line{Mark: indent, Text: "(the final newline is added or removed)", TextStyle: console.Dim})
+	}
+	return lines
+}
+
+// baseOf returns the text that a diff replaces, and the number of lines that
+// come before that text in the file. Agents may send only an excerpt, or
+// nothing for a file that they overwrite, so it looks at the file too.
+func baseOf(diff *acp.Diff) (before string, skipped int, remark string) {
+	file, err := readFile(diff.Path)
+	switch {
+	case diff.OldText == nil && errors.Is(err, fs.ErrNotExist):
+		return "", 0, "new file"
+	case diff.OldText == nil && err != nil:
+		return "", 0, "what it replaces cannot be shown: " + err.Error()
+	case diff.OldText == nil:
+		return file, 0, "overwritten"
+	case err != nil || file == *diff.OldText:
+		return *diff.OldText, 0, ""
+	case *diff.OldText == "":
+		return file, 0, "overwritten"
+	}
+	switch n := strings.Count(file, *diff.OldText); n {
+	case 0:
+		remark = "the file does not hold this text; the numbers count from its start"
+	case 1:
+	default:
+		remark = fmt.Sprintf("the first of %d places with this text", n)
+	}
+	return *diff.OldText, strings.Count(file[:max(0, strings.Index(file, *diff.OldText))], "\n"), remark
+}
+
+// readFile reads only a regular file, since opening a pipe could wait for ever.
+func readFile(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		return "", errors.New("the path is not absolute")
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	if !info.Mode().IsRegular() {
+		return "", errors.New("not a regular file")
+	}
+	text, err := userfile.Read(path)
+	if _, unreadable := errors.AsType[*fs.PathError](err); err != nil && !unreadable {
+		err = fmt.Errorf("%d bytes, too many or not text", info.Size())
+	}
+	return text, err
+}

@@ -1,0 +1,3 @@
+// Package view turns what an agent does into lines for people: its updates as
+// they come, its questions with their diffs, and the verdicts on them.
+package view
