@@ -72,13 +72,14 @@ func Start(ctx context.Context, cmd Command, opts *Options) (*Agent, error) {
 }
 
 // Connect shakes hands with an agent that is reached through conn, and owns
-// conn from then on: if Connect fails, conn has been shut down.
+// conn from then on: if Connect fails, conn has been shut down. If conn is a
+// [*stdio.Process], the agent has its PID, standard error, exit and report.
 func Connect(ctx context.Context, conn Conn, opts *Options) (*Agent, error) {
 	a, err := newAgent(ctx, opts)
 	if err != nil {
 		err = both(err, conn.Shutdown(ctx))
 	} else {
-		a.link = link{conn: conn}
+		a.link = connLink(conn)
 		a.attach()
 		err = a.handshake(ctx)
 	}

@@ -15,14 +15,19 @@ import (
 // drainWait bounds the wait for a Conn whose Shutdown does not end a read.
 const drainWait = 2 * time.Second
 
+// blockedHook is how long one call of OnEvent may take once Shutdown's context
+// has ended. A hook that keeps up still sees EventExit.
+const blockedHook = 250 * time.Millisecond
+
 var errAgentClosed = fmt.Errorf("agent is %w", ErrClosed)
 
 // Close ends the agent and all that it started: it cancels the turns, closes
 // the sessions and the agent's input, and goes on to TERM and KILL as
 // [Options.Teardown] says. It may be called more than once and concurrently.
 //
-// The error says that something could not be ended, or that the transcript
-// could not be written. How the agent exited is no error.
+// The error matches [teardown.ErrStillRunning] or [teardown.ErrUnverified] if a
+// process of the agent's, or of a terminal that it ever had, may be left. It also
+// says if the transcript could not be written. How the agent exited is no error.
 func (a *Agent) Close() error {
 	_, err := a.Shutdown(context.Background())
 	return err
@@ -30,31 +35,20 @@ func (a *Agent) Close() error {
 
 // Shutdown is Close with a report of what teardown did. When ctx ends, the
 // remaining waits are skipped and the agent is killed; Shutdown returns only
-// once that is done.
+// once that is done. It then waits only briefly for a blocked [Options.OnEvent].
+//
+// The report covers the agent's terminals too, those of closed sessions included:
+// its Evidence is the weakest of all, and its Remaining and Unverified hold theirs.
+// If the agent's process is not known to the driver, the report has an unknown
+// exit status and no evidence.
 func (a *Agent) Shutdown(ctx context.Context) (teardown.Report, error) {
-	return a.shutdown(ctx, closedInHook())
-}
-
-func closedInHook() <-chan struct{} {
-	c := make(chan struct{})
-	if hooks.InHook() {
-		close(c)
-	}
-	return c
-}
-
-// shutdown waits for the agent's last events too, unless skipHooks is closed:
-// a hook that is waiting for the shutdown holds them up.
-func (a *Agent) shutdown(ctx context.Context, skipHooks <-chan struct{}) (teardown.Report, error) {
 	defer context.AfterFunc(ctx, a.forceNow)()
 	a.fail(errAgentClosed)
 	<-a.done
 	if caughtUp := a.hooks.CaughtUp(); caughtUp != nil {
-		select {
-		case <-caughtUp:
-		case <-skipHooks:
-		case <-time.After(a.opts.CancelGrace):
-		}
+		grace, cancel := context.WithTimeout(context.Background(), a.opts.CancelGrace)
+		defer cancel()
+		a.hooks.Await(hooks.Waiter{}, caughtUp, hooks.Limits{Grace: blockedHook, Now: grace.Done(), GiveUp: func() bool { return ctx.Err() != nil }})
 	}
 	return a.report, a.closeErr
 }
@@ -63,10 +57,9 @@ func (a *Agent) shutdown(ctx context.Context, skipHooks <-chan struct{}) (teardo
 // long as the slowest. The reports are in the agents' order.
 func ShutdownAll(ctx context.Context, agents ...*Agent) ([]teardown.Report, error) {
 	reports, errs := make([]teardown.Report, len(agents)), make([]error, len(agents))
-	skipHooks := closedInHook()
 	var wg sync.WaitGroup
 	for i, a := range agents {
-		wg.Go(func() { reports[i], errs[i] = a.shutdown(ctx, skipHooks) })
+		wg.Go(func() { reports[i], errs[i] = a.Shutdown(ctx) })
 	}
 	wg.Wait()
 	return reports, errors.Join(errs...)
@@ -107,8 +100,8 @@ func (a *Agent) tearDown(cause error, sessions []*Session) {
 	}
 	left = append(left, a.closeRecord())
 	a.reportRepeats(0)
-	if report, ok := a.link.report(a.force); ok {
-		a.report = report
+	var known bool
+	if a.report, known = a.link.report(a.force); known {
 		a.emit(Event{Kind: EventSweep, Report: &a.report, Err: left[0]})
 		a.emit(Event{Kind: EventExit, Report: &a.report, Err: cause})
 	} else {

@@ -29,6 +29,7 @@ func (a *Agent) routeUpdate(n *acp.SessionNotification, size int) {
 			a.toWake = s
 		}
 		s.deliver(n, size)
+		s.noteSettings(n)
 	case !held:
 		a.logStray(n.SessionID)
 	}

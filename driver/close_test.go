@@ -150,9 +150,9 @@ func TestSecondSessionCloseHonoursItsContext(t *testing.T) {
 	})
 }
 
-func TestShutdownAllFromAHookDoesNotWaitForThatHook(t *testing.T) {
+func TestShutdownAllFromAHookWaitsOneGraceForThatHook(t *testing.T) {
 	var took time.Duration
-	opts := driver.Options{OnNotification: func(m driver.VendorMessage) {
+	opts := driver.Options{CancelGrace: time.Second, OnNotification: func(m driver.VendorMessage) {
 		began := time.Now()
 		_, _ = driver.ShutdownAll(context.Background(), m.Agent)
 		took = time.Since(began)
@@ -161,6 +161,6 @@ func TestShutdownAllFromAHookDoesNotWaitForThatHook(t *testing.T) {
 		p.send(`"method":"_x"`)
 		time.Sleep(time.Minute)
 		synctest.Wait()
-		same(t, 0, took)
+		same(t, time.Second, took)
 	})
 }

@@ -27,6 +27,16 @@
 // [Turn.Updates]. The goroutine that reads from an agent runs none of your code
 // but the log handler. So a slow consumer holds up nobody: its updates queue, up
 // to [Options.MaxQueueBytes].
+//
+// [Turn.Wait] and [Agent.Close] wait for queued hooks to catch up. They cannot
+// tell whether they were called from that hook, or from a goroutine that it is
+// waiting for. So if a call of the hook is already running when they are called,
+// they wait for it only up to [Options.CancelGrace]. To avoid that delay inside a
+// hook, receive from [Turn.Done], or close the agent on a new goroutine.
+//
+// A panic in a hook or in the log handler never ends the program from one of the
+// driver's goroutines. It is logged, and what the hook was asked is refused. A
+// panic in OnUpdate also fails the session.
 package driver
 
 // Locks are taken in this order, and no hook runs under any of them:

@@ -25,6 +25,9 @@ var (
 	// ErrUnsupported says that the agent does not offer what was asked, which
 	// was therefore not sent.
 	ErrUnsupported = errors.ErrUnsupported
+	// ErrNotApplied says that the agent took a choice of mode, model or option,
+	// and then showed another value.
+	ErrNotApplied = errors.New("the agent did not apply the choice")
 	// ErrUnresponsive says that the agent did not answer a cancelled turn
 	// within the grace. It may still be working: close it to be sure.
 	ErrUnresponsive = errors.New("agent did not answer the cancellation")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/internal/recovery"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
@@ -113,7 +114,7 @@ func (a *Agent) teardownOptions(s *Session) teardown.Options {
 	opts := a.opts.Teardown
 	opts.OnSignal = func(signal teardown.Signal) {
 		if hook := a.opts.Teardown.OnSignal; hook != nil {
-			hook(signal)
+			recovery.Call(opts.Logger, "OnSignal", func() { hook(signal) })
 		}
 		a.emitSized(Event{Kind: EventSignal, Session: s, Signal: &signal}, eventSize)
 	}

@@ -28,8 +28,13 @@ type Conn interface {
 // the caller's Conn. Only this file tells the two apart.
 type link struct {
 	conn Conn
-	proc *stdio.Process // nil for Connect
-	cmd  *Command       // likewise
+	proc *stdio.Process // conn, if that is a process
+	cmd  *Command       // nil for Connect
+}
+
+func connLink(conn Conn) link {
+	proc, _ := conn.(*stdio.Process)
+	return link{conn: conn, proc: proc}
 }
 
 // An exit can follow the end of the agent's output, and is then given as its cause.
@@ -42,7 +47,7 @@ const (
 )
 
 // local reports whether the agent's paths and programs are this machine's.
-func (l *link) local() bool { return l.proc != nil }
+func (l *link) local() bool { return l.cmd != nil }
 
 // stream returns the lines behind a Conn of package stdio, or nil. It goes by the
 // exact type: a Conn that embeds one, to watch what it carries, must not be bypassed.
@@ -115,6 +120,7 @@ func (l *link) report(ctx context.Context) (report teardown.Report, ok bool) {
 	if l.proc != nil {
 		report, _ = l.proc.Tree().Stop(ctx)          // Shutdown has returned this error
 		report.Resources = l.proc.Tree().Resources() // with the terminals that ended later
+		return report, true
 	}
-	return report, l.proc != nil
+	return teardown.Report{Exit: teardown.ExitStatus{Code: -1}, Evidence: teardown.EvidenceNone}, false
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/internal/recovery"
 	"github.com/acpdrive/acpdrive/internal/version"
 	"github.com/acpdrive/acpdrive/teardown"
 )
@@ -126,9 +127,17 @@ func (o *Options) withDefaults() Options {
 	d.StartTimeout = cmp.Or(d.StartTimeout, time.Minute)
 	d.CancelGrace = cmp.Or(d.CancelGrace, 5*time.Second)
 	d.MaxQueueBytes = cmp.Or(max(d.MaxQueueBytes, 0), 64<<20)
-	d.Logger = cmp.Or(d.Logger, silent)
-	d.Teardown.Logger = cmp.Or(d.Teardown.Logger, d.Logger)
+	d.Logger = safeLogger(d.Logger)
+	d.Teardown.Logger = safeLogger(cmp.Or(d.Teardown.Logger, d.Logger))
 	return d
 }
 
 var silent = slog.New(slog.DiscardHandler)
+
+// safeLogger keeps a panic in the caller's handler off the driver's goroutines.
+func safeLogger(log *slog.Logger) *slog.Logger {
+	if log == nil || log == silent {
+		return silent
+	}
+	return recovery.Logger(log)
+}

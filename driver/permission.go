@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/hooks"
 	"github.com/acpdrive/acpdrive/driver/internal/tools"
 	"github.com/acpdrive/acpdrive/internal/rpc"
 )
@@ -115,29 +116,35 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 	if s.declining() {
 		a.emitSized(event, size)
 	}
-	s.serveLocked(r, pendingRequest{life: endsWithTurn, asker: asked.SessionID}, func(ctx context.Context) (any, error) {
-		began := time.Now()
-		var option *acp.PermissionOption
-		if option, event.Err = s.decide(ctx, question); event.Err != nil && ctx.Err() == nil {
-			a.log.Warn("a permission policy failed, so the tool was refused", "error", event.Err)
-		}
-		event.Duration = time.Since(began)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		// Under the lock that cancelling takes, no consent can follow
-		// session/cancel on the wire.
-		if option != nil && r.Reply(&acp.RequestPermissionResponse{Outcome: acp.RequestPermissionOutcome{Outcome: acp.OutcomeSelected, OptionID: option.OptionID}}, nil) {
-			event.Option = option
-		}
-		a.emitSized(event, size)
-		return permissionCancelled, nil
+	s.serveLocked(r, pendingRequest{life: endsWithTurn, asker: asked.SessionID}, func(ctx context.Context) (result any, _ error) {
+		began, returned := time.Now(), false
+		var decision Decision
+		defer func() {
+			if !returned {
+				event.Err = hooks.Recovered(recover())
+			}
+			if event.Err != nil {
+				decision = Reject()
+				if !hooks.LogPanic(a.log, event.Err) && ctx.Err() == nil {
+					a.log.Warn("a permission policy failed, so the tool was refused", "error", event.Err)
+				}
+			}
+			event.Duration, result = time.Since(began), permissionCancelled
+			s.answerPermission(r, decision.pick(question.Options), event, size)
+		}()
+		decision, event.Err = s.cfg.Permission.decide(ctx, question)
+		returned = true
+		return nil, nil // the deferred function answers
 	})
 }
 
-func (s *Session) decide(ctx context.Context, question PermissionRequest) (*acp.PermissionOption, error) {
-	decision, err := s.cfg.Permission.decide(ctx, question)
-	if err != nil {
-		decision = Reject()
+// answerPermission holds the lock that cancelling takes, so no consent can follow
+// session/cancel on the wire. With a nil option it only reports the event.
+func (s *Session) answerPermission(r *rpc.Request, option *acp.PermissionOption, event Event, size int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if option != nil && r.Reply(&acp.RequestPermissionResponse{Outcome: acp.RequestPermissionOutcome{Outcome: acp.OutcomeSelected, OptionID: option.OptionID}}, nil) {
+		event.Option = option
 	}
-	return decision.pick(question.Options), err
+	s.agent.emitSized(event, size)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -92,15 +93,31 @@ func TestPermissionForNoSessionIsCancelled(t *testing.T) {
 	})
 }
 
-func TestPanicInAPolicyBecomesAnErrorReply(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
-		s := p.session("s", driver.SessionConfig{Permission: func(context.Context, driver.PermissionRequest) (driver.Decision, error) { panic("boom") }})
-		p.ask(0, "s", allKinds)
-		wantErr(t, p.next().Error, acp.ErrInternal)
-		if !strings.Contains(p.logged(), "boom") || s.Err() != nil {
-			t.Errorf("the session failed with %v; the log is %q", s.Err(), p.logged())
-		}
-	})
+func TestPanicInAPolicyRefusesAndIsReported(t *testing.T) {
+	panics := func(context.Context, driver.PermissionRequest) (driver.Decision, error) { panic("boom") }
+	exits := func(context.Context, driver.PermissionRequest) (driver.Decision, error) {
+		runtime.Goexit()
+		return driver.Allow(), nil
+	}
+	for _, policy := range []driver.Policy{panics, exits, driver.Ask(time.Second, panics), driver.Ask(time.Second, exits), driver.FirstOf(panics, driver.AllowAll())} {
+		var reported driver.Event
+		opts := driver.Options{OnEvent: func(e driver.Event) {
+			if e.Kind == driver.EventPermission {
+				reported = e
+			}
+		}}
+		play(t, nothing, opts, func(t *testing.T, p *puppet) {
+			s := p.session("s", driver.SessionConfig{Permission: policy})
+			p.ask(0, "s", allKinds)
+			same(t, "no", p.outcome())
+			if !strings.Contains(p.logged(), "a hook panicked") || s.Err() != nil {
+				t.Errorf("the session failed with %v; the log is %q", s.Err(), p.logged())
+			}
+			if reported.Err == nil || reported.Option == nil || reported.Option.Kind != acp.RejectOnce {
+				t.Errorf("the event is %+v", reported)
+			}
+		})
+	}
 }
 
 func TestFloodOfRequestsIsCapped(t *testing.T) {

@@ -12,7 +12,8 @@ import (
 
 // A Policy decides requests for permission. Calls run concurrently, and may
 // wait, for instance for a person; the context ends when the answer is no
-// longer wanted. An error refuses.
+// longer wanted. An error or a panic refuses, and is logged and reported
+// in the [EventPermission].
 //
 // A policy is not a sandbox. It sees only what the agent chooses to ask about,
 // in the agent's own words, and the agent can do whatever its process can.
@@ -91,14 +92,15 @@ func Ask(timeout time.Duration, ask Policy) Policy {
 		defer cancel()
 		answered := make(chan answer, 1)
 		go func() {
-			a := answer{Reject(), nil}
+			a, returned := answer{Reject(), nil}, false
 			defer func() {
-				if p := recover(); p != nil {
-					a.err = hooks.Recovered(p)
+				if !returned {
+					a.err = hooks.Recovered(recover())
 				}
 				answered <- a
 			}()
 			a.decision, a.err = ask.decide(ctx, r)
+			returned = true
 		}()
 		select {
 		case a := <-answered:

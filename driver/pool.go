@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/acpdrive/acpdrive/acp"
-	"github.com/acpdrive/acpdrive/driver/internal/hooks"
 	"github.com/acpdrive/acpdrive/driver/internal/pool"
 	"github.com/acpdrive/acpdrive/teardown"
 )
@@ -22,8 +21,6 @@ type Pool struct {
 	open     opener
 	confines bool
 	opts     Options
-	inHook   context.Context // ends when a hook waits for the shutdown
-	setHook  context.CancelFunc
 }
 
 // NewPool returns a pool of agents that are started from cmd. It begins to
@@ -70,7 +67,6 @@ func newPool(cfg PoolConfig, open opener) (*Pool, error) {
 		return nil, fmt.Errorf("new pool: %w", err)
 	}
 	p := &Pool{open: open, confines: cfg.Confine != nil, opts: cfg.Options}
-	p.inHook, p.setHook = context.WithCancel(context.Background())
 	limits := pool.Config{Size: cfg.Size, Warm: cfg.Warm, MaxUses: cfg.MaxUses, MaxAge: cfg.MaxAge, MaxIdle: cfg.MaxIdle, Logger: p.opts.Logger}
 	p.pool = pool.New(limits, p.starter(nil))
 	return p, nil
@@ -79,7 +75,7 @@ func newPool(cfg PoolConfig, open opener) (*Pool, error) {
 func (p *Pool) starter(dirs []string) func(context.Context) (poolAgent, error) {
 	return func(ctx context.Context) (poolAgent, error) {
 		a, err := p.open(ctx, &p.opts, dirs)
-		return poolAgent{a, p.inHook.Done()}, err
+		return poolAgent{a}, err
 	}
 }
 
@@ -118,9 +114,6 @@ func (p *Pool) Close() error { return p.Shutdown(context.Background()) }
 //
 // The error joins those of [Agent.Close], over the pool's whole life.
 func (p *Pool) Shutdown(ctx context.Context) error {
-	if hooks.InHook() {
-		p.setHook()
-	}
 	return p.pool.Shutdown(ctx)
 }
 

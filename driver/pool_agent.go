@@ -15,7 +15,6 @@ const methodPing = "_acpdrive/ping"
 // A poolAgent makes an Agent a [pool.Member].
 type poolAgent struct {
 	*Agent
-	skipHooks <-chan struct{}
 }
 
 func (a poolAgent) Logger() *slog.Logger { return a.log }
@@ -60,6 +59,6 @@ func (a poolAgent) Wait(ctx context.Context) (died bool, err error) {
 	case <-a.Done():
 	case <-ctx.Done():
 	}
-	_, err = a.shutdown(ctx, a.skipHooks)
+	_, err = a.Shutdown(ctx)
 	return !errors.Is(a.Err(), ErrClosed), err
 }

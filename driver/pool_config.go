@@ -65,7 +65,7 @@ func (c PoolConfig) prepare() (PoolConfig, error) {
 	if c.Confine != nil && (c.Warm > 0 || c.MaxUses > 1) {
 		return c, errors.New("with Confine each agent is started for one task, so there can be no warm spares and no reuse")
 	}
-	c.Options.Logger = cmp.Or(c.Options.Logger, silent)
+	c.Options.Logger = safeLogger(c.Options.Logger)
 	c.Options.Record = recordPattern(c.Options.Record)
 	if c.Options.Stderr != nil {
 		c.Options.Stderr = &sharedWriter{w: c.Options.Stderr}

@@ -47,6 +47,7 @@ type Session struct {
 	tools        tools.Tracker
 	halves       updates.Joiner
 	state        State
+	choices      *choices // nil until the caller chooses something
 	budget       stateBudget
 }
 

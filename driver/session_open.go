@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/hooks"
 )
 
 // An Origin says how a session was opened.
@@ -140,7 +141,8 @@ func (a *Agent) ResumeSession(ctx context.Context, id acp.SessionID, cfg Session
 
 // LoadSession opens a stored session and has its history replayed to
 // [SessionConfig.OnUpdate], marked as such. It returns when the hook has seen
-// the replay, none of which counts towards any turn.
+// the replay, none of which counts towards any turn. It stops waiting for the
+// hook one [Options.CancelGrace] after ctx ends.
 func (a *Agent) LoadSession(ctx context.Context, id acp.SessionID, cfg SessionConfig) (*Session, error) {
 	if !a.Capabilities().LoadSession {
 		return nil, unsupported(acp.MethodSessionLoad)
@@ -225,18 +227,18 @@ func (s *Session) settleReplay(ctx context.Context) bool {
 // configure makes the choices that the config asks for, or closes the session.
 func (s *Session) configure(ctx context.Context) (*Session, error) {
 	err := s.Err()
-	if err == nil && s.cfg.Mode != "" {
-		err = s.SetMode(ctx, s.cfg.Mode)
-	}
-	if err == nil && s.cfg.Model != "" {
-		err = s.SetModel(ctx, s.cfg.Model)
+	if err == nil {
+		err = s.applyChoices(ctx)
 	}
 	if err != nil {
 		_ = s.Close(ctx)
 		return nil, err
 	}
 	if s.origin == OriginLoaded {
-		s.hook.Await(ctx, s.agent.opts.CancelGrace, s.hook.CaughtUp(), func() bool { return s.Err() != nil })
+		// The caller cannot be inside the hook of a session that it is only now opening.
+		s.hook.Await(hooks.Waiter{}, s.hook.CaughtUp(), hooks.Limits{
+			Grace: s.agent.opts.CancelGrace, Soon: ctx.Done(), GiveUp: func() bool { return s.Err() != nil },
+		})
 	}
 	return s, nil
 }

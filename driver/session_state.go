@@ -2,6 +2,8 @@ package driver
 
 import (
 	"maps"
+	"slices"
+	"strconv"
 
 	"github.com/acpdrive/acpdrive/acp"
 )
@@ -14,7 +16,8 @@ type State struct {
 
 	// Mode and Model are the current choices, and Modes and Models what can be
 	// chosen. They come from Options where the agent has them there, and from
-	// its older lists otherwise.
+	// its older lists otherwise. Of several options about the model, they show
+	// the one that SetModel used, or else one with the id "model", or the first.
 	Mode, Model   string
 	Modes, Models []acp.SessionConfigSelectOption
 	// Options are the session's settings, in the agent's order.
@@ -47,29 +50,104 @@ func (s *Session) State() State {
 	s.mu.Lock()
 	state := s.state
 	state.Plans, state.Subagents = maps.Clone(state.Plans), maps.Clone(state.Subagents)
+	mode, model := s.choices.option(acp.CategoryMode), s.choices.option(acp.CategoryModel)
 	s.mu.Unlock()
-	if o := state.option(acp.CategoryMode); o != nil {
+	if o := state.option(acp.CategoryMode, mode); o != nil {
 		state.Mode, state.Modes = string(o.CurrentValue), o.Options.All()
 	}
-	if o := state.option(acp.CategoryModel); o != nil {
+	if o := state.option(acp.CategoryModel, model); o != nil {
 		state.Model, state.Models = string(o.CurrentValue), o.Options.All()
 	}
 	return state
 }
 
-// option returns the first choice of a category. Categories are optional, so
-// an id that spells the category will do.
-func (s *State) option(category acp.SessionConfigOptionCategory) (byID *acp.SessionConfigOption) {
-	for i := range s.Options {
-		switch o := &s.Options[i]; {
-		case o.Type != acp.ConfigSelect:
-		case o.Category == category:
+// isAbout reports whether o is a choice of the category. Categories are optional,
+// so an id that spells the category will do.
+func isAbout(o *acp.SessionConfigOption, category acp.SessionConfigOptionCategory) bool {
+	return o.Type == acp.ConfigSelect && (o.Category == category || o.Category == "" && string(o.ID) == string(category))
+}
+
+// option returns the option that stands for a category, or nil.
+func (s *State) option(category acp.SessionConfigOptionCategory, chosen acp.SessionConfigID) *acp.SessionConfigOption {
+	for _, id := range []acp.SessionConfigID{chosen, acp.SessionConfigID(category)} {
+		if o := s.optionByID(id); o != nil && isAbout(o, category) {
 			return o
-		case o.Category == "" && string(o.ID) == string(category):
-			byID = o
 		}
 	}
-	return byID
+	for i := range s.Options {
+		if isAbout(&s.Options[i], category) {
+			return &s.Options[i]
+		}
+	}
+	return nil
+}
+
+func (s *State) optionByID(id acp.SessionConfigID) *acp.SessionConfigOption {
+	if i := slices.IndexFunc(s.Options, func(o acp.SessionConfigOption) bool { return o.ID == id }); i >= 0 {
+		return &s.Options[i]
+	}
+	return nil
+}
+
+// find returns the setting through which a mode or a model can be given the value.
+func (s *State) find(category acp.SessionConfigOptionCategory, value string) (setting, bool) {
+	if o := s.option(category, ""); o != nil && listed(o.Options.All(), value) {
+		return setting{category, o.ID}, true
+	}
+	for _, o := range s.Options {
+		if isAbout(&o, category) && listed(o.Options.All(), value) {
+			return setting{category, o.ID}, true
+		}
+	}
+	return setting{category: category}, listed(s.values(category), value)
+}
+
+// values returns all that find would take.
+func (s *State) values(category acp.SessionConfigOptionCategory) (all []acp.SessionConfigSelectOption) {
+	for _, o := range s.Options {
+		if isAbout(&o, category) {
+			all = append(all, o.Options.All()...)
+		}
+	}
+	switch {
+	case all != nil:
+		return all
+	case category == acp.CategoryMode:
+		return s.Modes
+	}
+	return s.Models
+}
+
+// value returns a setting's current value, or "" if there is no such setting.
+func (s *State) value(what setting) string {
+	switch o := s.optionByID(what.option); {
+	case what == setting{category: acp.CategoryMode}:
+		return s.Mode
+	case what == setting{category: acp.CategoryModel}:
+		return s.Model
+	case o == nil:
+		return ""
+	case o.Type == acp.ConfigBoolean:
+		return strconv.FormatBool(o.CurrentBool)
+	default:
+		return string(o.CurrentValue)
+	}
+}
+
+// assign copies the options first, since the caller may hold them.
+func (s *State) assign(what setting, value string) {
+	s.Options = slices.Clone(s.Options)
+	switch o := s.optionByID(what.option); {
+	case what == setting{category: acp.CategoryMode}:
+		s.Mode = value
+	case what == setting{category: acp.CategoryModel}:
+		s.Model = value
+	case o == nil:
+	case o.Type == acp.ConfigBoolean:
+		o.CurrentBool = value == "true"
+	default:
+		o.CurrentValue = acp.SessionConfigValueID(value)
+	}
 }
 
 func (s *State) open(modes *acp.SessionModeState, options []acp.SessionConfigOption, models *acp.SessionModelState) {
@@ -116,9 +194,8 @@ func (s *State) fold(update acp.Update) {
 // a change only with current_mode_update.
 func (s *State) foldMode(mode string) {
 	s.Mode = mode
-	if o := s.option(acp.CategoryMode); o != nil && listed(o.Options.All(), mode) {
-		s.Options = append([]acp.SessionConfigOption(nil), s.Options...)
-		s.option(acp.CategoryMode).CurrentValue = acp.SessionConfigValueID(mode)
+	if what, ok := s.find(acp.CategoryMode, mode); ok {
+		s.assign(what, mode)
 	}
 }
 

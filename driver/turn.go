@@ -63,11 +63,12 @@ func (s *Session) Prompt(ctx context.Context, prompt ...acp.ContentBlock) (*Turn
 
 // Run starts a turn and waits for its result, as Prompt and Wait do.
 func (s *Session) Run(ctx context.Context, prompt ...acp.ContentBlock) (Result, error) {
+	waiter := s.hook.Arrive()
 	t, err := s.prompt(ctx, prompt, true)
 	if err != nil {
 		return Result{}, err
 	}
-	return t.Wait()
+	return t.wait(context.Background(), waiter)
 }
 
 func (s *Session) prompt(ctx context.Context, prompt []acp.ContentBlock, unwatched bool) (*Turn, error) {
@@ -278,33 +279,6 @@ func (t *Turn) next() acp.Update {
 		t.arrived.Wait()
 	}
 	return t.updates.Pop()
-}
-
-// Wait waits for the turn to end and returns its result, which holds the work
-// done so far even when there is an error. It may be called many times.
-//
-// The error is nil if the agent answered, with any stop reason, or answered a
-// [Turn.Cancel]. Otherwise it holds one or both of:
-//   - why the turn was cancelled: the context's error, a [*TimeoutError] or [ErrClosed];
-//   - what went wrong: an [*ExitError], an [*acp.Error] or [ErrUnresponsive].
-//
-// Wait also lets [SessionConfig.OnUpdate] finish with the turn's updates, unless
-// it is itself called from a queued hook. It stops waiting for OnUpdate one
-// [Options.CancelGrace] after the prompt's context ends. It also stops once
-// OnUpdate has been stuck that long, if any of these is true:
-//   - the turn was cancelled;
-//   - the turn's Timeout has passed;
-//   - the session has ended.
-func (t *Turn) Wait() (Result, error) {
-	t.count(&t.waiting, +1)
-	<-t.done
-	s := t.session
-	s.hook.Await(t.ctx, s.agent.opts.CancelGrace, t.caughtUp, func() bool {
-		return t.result.Cancelled || s.Err() != nil || s.cfg.Timeout > 0 && time.Since(t.began) >= s.cfg.Timeout
-	})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return t.result, both(t.err, t.panicked)
 }
 
 // Done is closed when the turn has ended and the session is free again.

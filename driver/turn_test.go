@@ -218,9 +218,11 @@ func TestAnyMethodMayBeCalledFromAHook(t *testing.T) {
 		_, prompt := p.prompt(t.Context(), s)
 		p.say("s", "first")
 		p.end(prompt, acp.StopEndTurn)
+		time.Sleep(5 * time.Second)
 		prompt = p.expect(acp.MethodSessionPrompt)
 		p.say("s", "second")
 		p.end(prompt, acp.StopEndTurn)
+		time.Sleep(time.Minute) // each wait takes a CancelGrace
 		same(t, true, isClosed(finished))
 		same(t, true, isClosed(s.Done()))
 	})

@@ -34,6 +34,12 @@ const (
 	// WarningRefused is for a request of the agent's that was refused or failed,
 	// unless the caller's own hook refused it.
 	WarningRefused WarningKind = "refused"
+	// WarningSettingChanged is for a mode, model or option that the caller chose
+	// and the agent later changed.
+	WarningSettingChanged WarningKind = "setting_changed"
+	// WarningHookSkipped is for a Turn.Wait that returned before OnUpdate had seen
+	// the turn, because one call of OnUpdate may have been waiting for it.
+	WarningHookSkipped WarningKind = "hook_skipped"
 	// WarningUnchecked is for the answer to a form that was sent although part of
 	// its schema could not be applied.
 	WarningUnchecked WarningKind = "unchecked"

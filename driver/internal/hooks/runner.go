@@ -3,12 +3,7 @@
 package hooks
 
 import (
-	"context"
-	"reflect"
-	"runtime"
-	"slices"
 	"sync"
-	"time"
 	"weak"
 
 	"github.com/acpdrive/acpdrive/driver/internal/queue"
@@ -70,7 +65,7 @@ func (q *Runner[T]) Start() {
 func (q *Runner[T]) startLocked() {
 	if !q.draining && q.seen < q.pushed {
 		q.draining = true
-		go asHook(q.drain)
+		go q.drain()
 	}
 }
 
@@ -86,7 +81,7 @@ func (q *Runner[T]) drain() {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		if q.advance() {
-			go asHook(q.drain)
+			go q.drain()
 		}
 	}()
 	q.mu.Lock()
@@ -139,55 +134,15 @@ func (q *Runner[T]) CloseWhenCaughtUp(c chan struct{}) {
 	}
 }
 
-// Await waits for a channel from CaughtUp. It stops waiting one grace after ctx
-// ends, or after a grace without progress if giveUp then returns true. Inside a
-// queued hook it does not wait, since that hook may be this one.
-func (q *Runner[T]) Await(ctx context.Context, grace time.Duration, caughtUp <-chan struct{}, giveUp func() bool) {
-	if caughtUp == nil || InHook() {
-		return
-	}
-	for ctxDone, seen := ctx.Done(), q.progress(); ; {
-		last := ctx.Err() != nil
-		if last {
-			ctxDone = nil
-		}
-		select {
-		case <-caughtUp:
-			return
-		case <-ctxDone:
-		case <-time.After(max(grace, time.Millisecond)):
-			before := seen
-			if seen = q.progress(); last || seen == before && giveUp() {
-				return
-			}
-		}
-	}
-}
+// A Call identifies one call of a runner's hook. Zero is none.
+type Call int64
 
-func (q *Runner[T]) progress() int64 {
+// Running returns the call that has begun and not returned.
+func (q *Runner[T]) Running() Call {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.seen
-}
-
-// asHook puts a frame on the stack that InHook can find. Methods such as
-// Turn.Wait and Agent.Close take no context that could carry the fact.
-//
-//go:noinline
-func asHook(drain func()) { drain() }
-
-// InHook reports whether the calling goroutine is running a queued hook.
-func InHook() bool {
-	entry := reflect.ValueOf(asHook).Pointer()
-	var pcs [64]uintptr
-	for skip := 0; ; skip += len(pcs) {
-		n := runtime.Callers(skip, pcs[:])
-		// asHook is at the bottom of its goroutine's stack.
-		if slices.ContainsFunc(pcs[max(0, n-4):n], func(pc uintptr) bool { return runtime.FuncForPC(pc-1).Entry() == entry }) {
-			return true
-		}
-		if n < len(pcs) {
-			return false
-		}
+	if begun := q.pushed - int64(q.items.Len()); begun > q.seen {
+		return Call(begun)
 	}
+	return 0
 }

@@ -1,0 +1,63 @@
+package driver
+
+import (
+	"context"
+	"time"
+
+	"github.com/acpdrive/acpdrive/driver/internal/hooks"
+)
+
+// Wait waits for the turn to end and returns its result, which holds the work
+// done so far even when there is an error. It may be called many times.
+//
+// The error is nil if the agent answered, with any stop reason, or answered a
+// [Turn.Cancel]. Otherwise it holds one or both of:
+//   - why the turn was cancelled: the context's error, a [*TimeoutError] or [ErrClosed];
+//   - what went wrong: an [*ExitError], an [*acp.Error] or [ErrUnresponsive].
+//
+// Wait also waits until [SessionConfig.OnUpdate] has seen the turn's updates. It
+// stops waiting for OnUpdate in three cases, each after [Options.CancelGrace]:
+//   - A call of OnUpdate was already running when Wait was called, and has still
+//     not returned. That call may be waiting for Wait. There is a warning.
+//   - The prompt's context has ended.
+//   - OnUpdate is stuck, and the turn was cancelled, or its Timeout has passed,
+//     or the session has ended.
+func (t *Turn) Wait() (Result, error) { return t.WaitContext(context.Background()) }
+
+// WaitContext is Wait, but returns ctx's error if ctx ends first. That does not
+// cancel the turn, which can be waited for again. The result is empty unless the
+// turn has ended.
+func (t *Turn) WaitContext(ctx context.Context) (Result, error) {
+	return t.wait(ctx, t.session.hook.Arrive())
+}
+
+func (t *Turn) wait(ctx context.Context, waiter hooks.Waiter) (Result, error) {
+	t.count(&t.waiting, +1)
+	defer t.count(&t.waiting, -1)
+	select {
+	case <-t.done:
+	case <-ctx.Done():
+		select {
+		case <-t.done:
+		default:
+			return Result{}, contextError(ctx)
+		}
+	}
+	s, a := t.session, t.session.agent
+	var interrupted error
+	switch s.hook.Await(waiter, t.caughtUp, hooks.Limits{Grace: a.opts.CancelGrace, Now: ctx.Done(), Soon: t.ctx.Done(), GiveUp: t.inTrouble}) {
+	case hooks.Interrupted:
+		interrupted = contextError(ctx)
+	case hooks.Overlapped:
+		a.warn(s, WarningHookSkipped, "a wait for a turn did not wait for OnUpdate", "one call of OnUpdate began before the wait and outlasted CancelGrace")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return t.result, both(both(t.err, t.panicked), interrupted)
+}
+
+// inTrouble reports whether a stuck OnUpdate is no longer worth waiting for.
+func (t *Turn) inTrouble() bool {
+	s := t.session
+	return t.result.Cancelled || s.Err() != nil || s.cfg.Timeout > 0 && time.Since(t.began) >= s.cfg.Timeout
+}
