@@ -1,6 +1,7 @@
 package stdio
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/internal/lines"
 	"github.com/acpdrive/acpdrive/internal/pipe"
+	"github.com/acpdrive/acpdrive/internal/recovery"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
@@ -70,6 +72,7 @@ func Start(cmd teardown.Command, stop *teardown.Options, opts *Options) (*Proces
 	}
 	if opts != nil {
 		p.stderr.copyTo = opts.Stderr
+		p.stderr.log = recovery.Logger(cmp.Or(stop, &teardown.Options{}).Logger)
 	}
 	go p.drainStderr(stderr)
 	go func() {

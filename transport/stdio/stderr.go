@@ -2,8 +2,10 @@ package stdio
 
 import (
 	"io"
+	"log/slog"
 	"strings"
 
+	"github.com/acpdrive/acpdrive/internal/recovery"
 	"github.com/acpdrive/acpdrive/internal/tail"
 )
 
@@ -12,15 +14,16 @@ const tailSize = 4 << 10
 // A stderrTail keeps the end of a child's standard error.
 type stderrTail struct {
 	kept   tail.Buffer
-	copyTo io.Writer // may be nil
+	copyTo io.Writer    // may be nil
+	log    *slog.Logger // for a panic in copyTo
 }
 
 func newStderrTail() stderrTail { return stderrTail{kept: tail.Buffer{Limit: tailSize}} }
 
 func (t *stderrTail) Write(p []byte) (int, error) {
 	_, _ = t.kept.Write(p)
-	if t.copyTo != nil {
-		_, _ = t.copyTo.Write(p)
+	if t.copyTo != nil && !recovery.Call(t.log, "Stderr", func() { _, _ = t.copyTo.Write(p) }) {
+		t.copyTo = nil
 	}
 	return len(p), nil
 }

@@ -20,7 +20,8 @@ type Options struct {
 	MaxMessageBytes int
 
 	// Stderr, if set, is given a copy of a Process's standard error. The
-	// process blocks while Stderr does; errors from it are ignored.
+	// process blocks while Stderr does; errors from it are ignored. If it
+	// panics, that is logged to the teardown options' Logger and it gets no more.
 	Stderr io.Writer
 }
 
