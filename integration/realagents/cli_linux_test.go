@@ -10,12 +10,18 @@ import (
 	"github.com/acpdrive/acpdrive/driver"
 )
 
-func TestCommandLine(t *testing.T) {
-	needSandbox(t)
+func buildCommand(t *testing.T) string {
+	t.Helper()
 	binary := filepath.Join(t.TempDir(), "acpdrive")
 	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../../cmd/acpdrive").CombinedOutput(); err != nil {
 		t.Fatalf("build acpdrive: %v\n%s", err, out)
 	}
+	return binary
+}
+
+func TestCommandLine(t *testing.T) {
+	needSandbox(t)
+	binary := buildCommand(t)
 	acpdriveRun := func(t *testing.T, agent driver.Command, wantCode int, args ...string) (stdout, stderr string) {
 		t.Helper()
 		var out, errOut bytes.Buffer
