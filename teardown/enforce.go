@@ -111,10 +111,13 @@ func (a *account) Sampled(err error) {
 	a.blind = err != nil
 }
 
-// readCgroupEvents records what the kernel has done about the limits.
+// readCgroupEvents records what the kernel has done about the limits of the
+// cgroup that the tree is in, which may be its host's.
 func (a *account) readCgroupEvents() {
-	if a.group == nil {
-		return
+	for a.group == nil {
+		if a = a.host; a == nil {
+			return
+		}
 	}
 	oomKills, refusedForks := a.group.Events()
 	a.mu.Lock()
