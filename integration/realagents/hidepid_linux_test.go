@@ -42,7 +42,8 @@ func TestUnprivilegedRunUnderHidepidLeavesNothing(t *testing.T) {
 
 	cmd := exec.CommandContext(bounded(t), binary, "run", "--agent", "gemini", "--permissions", "allow", "--grace", "1s",
 		"--start-timeout", patience.String(), "mock:run sh tool.sh")
-	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, append(agent.Env.Environ(), "PATH="+path), patience
+	// Node would read its OpenSSL configuration from where it was installed.
+	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, append(agent.Env.Environ(), "PATH="+path, "OPENSSL_CONF="+os.DevNull), patience
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	if out, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(out), "could not") {
 		t.Errorf("acpdrive: %v\n%s", err, out)
