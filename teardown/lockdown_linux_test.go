@@ -247,3 +247,26 @@ func TestKeeperThatCannotBeASubreaperScans(t *testing.T) {
 	contains(t, fmt.Sprint(report.Degraded), "cannot be a subreaper")
 	contains(t, s.logged(), "level=WARN", "cannot be a subreaper")
 }
+
+func TestTreeStartsWherePidfdsAreRefused(t *testing.T) {
+	for lost, lockDown := range map[string]func(*testing.T){
+		"CLONE_PIDFD": func(t *testing.T) { refuse(t, unix.SYS_CLONE, unix.BPF_JSET, unix.CLONE_PIDFD) },
+		"no pidfds":   func(t *testing.T) { refuse(t, unix.SYS_PIDFD_OPEN, unix.BPF_JGE, 0) },
+	} {
+		t.Run(lost, func(t *testing.T) {
+			if !nstest.Isolate(t) {
+				return
+			}
+			lockDown(t)
+			inBothModes(t, func(t *testing.T, opts Options) {
+				s := startShell(t, daemon+linger, opts)
+				daemon := s.ready(2)
+				report := s.stop()
+				equal(t, byTerm, report.Exit)
+				equal(t, daemon, pidsOf(report.Swept))
+				equal(t, evidenceOf(opts), report.Evidence)
+				contains(t, fmt.Sprint(report.Degraded), lost)
+			})
+		})
+	}
+}

@@ -103,7 +103,7 @@ func (s *system) startChild(l proc.Spec, m proc.Marker, hangup func(), opts Opti
 
 	p := newProcess(g.ID.PID, temp)
 	t := &tree{sys: s, opts: opts, marker: m, since: g.ID.Start, leader: g, exited: p.exited, hangup: hangup, account: a, notifier: a.signals()}
-	t.report = Report{PID: g.ID.PID, Degraded: rec.Degraded()}
+	t.report = Report{PID: g.ID.PID, Degraded: slices.Concat(g.Degraded, rec.Degraded())}
 	if t.container, t.proof = g.Container(), EvidenceJob; contain != nil {
 		t.container, t.proof = contain(g), EvidenceKeeper
 	}

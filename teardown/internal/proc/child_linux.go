@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 	"unsafe"
@@ -27,22 +28,44 @@ func (k Linux) Spawn(l Spec) (*Guard, error) {
 		l.Attr.PidFD = &c.fd
 	}
 	pid, err := forkExec(l)
+	if l.Attr.PidFD != nil && isRefusal(err) {
+		l.Attr.PidFD = nil // the refusal may be of CLONE_PIDFD
+		pid, err = forkExec(l)
+	}
 	if err != nil {
 		return nil, err
 	}
 	c.id.PID = pid
+	var degraded []string
+	if c.fd < 0 && k.Pidfds() {
+		if fd, err := unix.PidfdOpen(pid, 0); err == nil {
+			c.fd = fd
+			degraded = []string{"CLONE_PIDFD is refused, so the leader is known only by its PID for a moment after its start"}
+		}
+	}
+	if c.fd < 0 {
+		degraded = []string{"there are no pidfds, so a process is signalled by its PID, just after a check of its identity"}
+	}
 	if c.fd >= 0 {
 		_ = unix.SetNonblock(c.fd, true) // AwaitExit can do without the poller
 		c.file = os.NewFile(uintptr(c.fd), "pidfd")
 		c.id.Unique = pidfsInode(c.fd)
 	}
 	// A start time of 0 only costs speed: no process is then too old to scan.
-	if info, err := k.Inspect(pid); err == nil {
+	if info, err := k.inspectChecked(pid); err == nil {
 		if _, _, err := c.Peek(); err == nil {
 			c.id.Start = info.Start
 		}
 	}
-	return NewGuard(c), nil
+	g := NewGuard(c)
+	g.Degraded = degraded
+	return g, nil
+}
+
+// isRefusal reports whether err is how a sandbox refuses a system call or a flag.
+func isRefusal(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return slices.Contains([]syscall.Errno{unix.EPERM, unix.EACCES, unix.EINVAL, unix.ENOSYS, unix.EOPNOTSUPP}, errno)
 }
 
 func (c *linuxChild) Identity() Identity { return c.id }

@@ -54,9 +54,13 @@ func startSuspended(l Spec) (pid int, process windows.Handle, err error) {
 			return 0, 0, err
 		}
 	}
-	// In a group of its own, the child does not get the console's Ctrl+C: as
-	// with a session elsewhere, how it ends is the host's decision.
+	// How the child ends is the host's decision. A group of its own keeps Ctrl+C
+	// from it. Ctrl+Break reaches every process on a console, so it also gets a
+	// console of its own, with no window, unless it was given the host's to use.
 	l.Attr.CreationFlags |= windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP
+	if l.Attr.CreationFlags&(windows.DETACHED_PROCESS|windows.CREATE_NEW_CONSOLE) == 0 && !slices.ContainsFunc(l.Files, isConsole) {
+		l.Attr.CreationFlags |= windows.CREATE_NO_WINDOW
+	}
 	attr := &syscall.ProcAttr{Dir: l.Dir, Env: l.Env, Sys: l.Attr}
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
@@ -79,6 +83,11 @@ func startSuspended(l Spec) (pid int, process windows.Handle, err error) {
 		err = fmt.Errorf("not executable on this machine: %w", err)
 	}
 	return pid, windows.Handle(h), err
+}
+
+func isConsole(f *os.File) bool {
+	var mode uint32
+	return f != nil && windows.GetConsoleMode(windows.Handle(f.Fd()), &mode) == nil
 }
 
 // throughCmd runs a batch file by the system's own cmd.exe. Left to itself,
@@ -131,10 +140,12 @@ func (c *windowsChild) SignalGroup(s Signal) error {
 
 func (c *windowsChild) Signal(s Signal) error { return c.SignalGroup(s) }
 
-// jobContainer is a windowsChild without the methods that signal the job.
+// jobContainer is the part of a windowsChild that needs no Guard.
 type jobContainer struct{ child *windowsChild }
 
 func (c *windowsChild) container() Container { return jobContainer{c} }
+
+func (j jobContainer) Terminate() error { return j.child.job.terminate() }
 
 func (j jobContainer) Members(known func(pid int) bool) (found []Member, empty bool, err error) {
 	c := j.child

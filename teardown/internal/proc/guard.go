@@ -25,6 +25,8 @@ type Child interface {
 // Guard is a child's only reaper, and the only sender of group signals.
 type Guard struct {
 	ID Identity
+	// Degraded says what the system refused at the spawn, and what was lost by it.
+	Degraded []string
 
 	mu     sync.Mutex
 	child  Child
