@@ -28,6 +28,8 @@ type Config struct {
 	Pool *driver.Pool
 	// Session is each task's session, but for its Dir.
 	Session driver.SessionConfig
+	// CheckDirs, if set, may fail a task before an agent is asked for.
+	CheckDirs func(dirs ...string) error
 	// OpenTimeout bounds the opening of a session. Zero means no bound.
 	OpenTimeout time.Duration
 	// Attachments follow each prompt.
@@ -82,7 +84,13 @@ func (r *run) step(ctx context.Context) bool {
 		return false
 	}
 	began := time.Now()
-	lease, err := r.acquire(ctx)
+	if r.CheckDirs != nil {
+		if err := r.CheckDirs(task.Dir); err != nil {
+			r.record(newResult(task, began, driver.Result{}, err))
+			return ctx.Err() == nil
+		}
+	}
+	lease, err := r.acquire(ctx, task)
 	if err != nil {
 		if ctx.Err() == nil {
 			r.halt(err)
@@ -127,10 +135,12 @@ func (r *run) next() (task tasklist.Task, ok bool) {
 }
 
 // acquire may try again, since a task that had no agent has not been run.
-func (r *run) acquire(ctx context.Context) (*driver.Lease, error) {
+func (r *run) acquire(ctx context.Context, task tasklist.Task) (*driver.Lease, error) {
+	session := r.Session
+	session.Dir = task.Dir
 	starts := r.Pool.Stats().Starts
 	for attempt := 1; ; attempt++ {
-		lease, err := r.Pool.Acquire(ctx)
+		lease, err := r.Pool.AcquireFor(ctx, session)
 		if now := r.Pool.Stats().Starts; now != starts {
 			starts, attempt = now, 1
 		}

@@ -49,6 +49,7 @@ refusal (if asked for), 124 all that failed timed out, 130 SIGINT, 143 SIGTERM.`
 	flags.IntVar(&b.parallel, "parallel", 4, "the `number` of agents at once")
 	flags.IntVar(&b.maxUses, "max-uses", 1, "the `number` of tasks that one agent may serve")
 	flags.BoolVar(&b.redoRefused, "redo-refused", false, "also run the ok tasks that had a tool call refused")
+	b.perTask = true
 	b.register(cmd)
 	flags.Lookup("attach").Usage = "send a `file` or pipe with each prompt (repeatable)"
 	flags.Lookup("cwd").Usage = "the tasks' `dir` (default \".\")"
@@ -74,7 +75,11 @@ func (b *batchRun) execute(args, command []string) error {
 	for _, warning := range work.Warnings {
 		b.warnf("%s", warning)
 	}
-	pool, err := driver.NewPool(l.command, driver.PoolConfig{Size: b.parallel, MaxUses: b.maxUses, Options: l.options})
+	poolConfig := driver.PoolConfig{Size: b.parallel, MaxUses: b.maxUses, Options: l.options}
+	if err := l.confineTasks(&poolConfig, work.Pending); err != nil {
+		return err
+	}
+	pool, err := driver.NewPool(l.command, poolConfig)
 	if err != nil {
 		return err
 	}
@@ -83,7 +88,7 @@ func (b *batchRun) execute(args, command []string) error {
 
 	progress := startBatchProgress(b.ctx, b.console, pool, work)
 	err = work.Run(b.ctx, batch.Config{
-		Pool: pool, Session: l.session, OpenTimeout: l.options.StartTimeout,
+		Pool: pool, Session: l.session, CheckDirs: l.confiner.check, OpenTimeout: l.options.StartTimeout,
 		Attachments: l.attachmentBlocks, Audit: l.audit, OnResult: progress.add,
 	})
 	left := pool.Shutdown(b.hurry)

@@ -15,6 +15,7 @@ type agentFlags struct {
 	processFlags
 	sessionFlags
 	permissionFlags
+	confineFlags
 	limitFlags
 
 	prompts bool // the command gives prompts, and so has every flag
@@ -24,9 +25,10 @@ type agentFlags struct {
 
 // A launch is what agentFlags mean to the driver.
 type launch struct {
-	command driver.Command
-	options driver.Options
-	session driver.SessionConfig
+	command  driver.Command
+	options  driver.Options
+	session  driver.SessionConfig
+	confiner confiner // has confined command to the directories of session
 
 	attachments []attachment
 	audit       *audit.Log // is given the agent's events
@@ -45,6 +47,7 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	f.registerProcess(cmd)
 	f.sessionFlags.define(cmd)
 	f.permissionFlags.define(cmd)
+	f.confineFlags.define(cmd)
 }
 
 // build checks the flags. command is what followed "--". Permissions that were
@@ -67,11 +70,14 @@ func (f *agentFlags) build(a *app, command []string) (l launch, err error) {
 		return l, err
 	}
 	f.limitFlags.apply(&l)
+	if err := f.confineFlags.apply(a, &l, f.agent, f.policy()); err != nil {
+		return l, err
+	}
 	if err := f.checkRecord(a.ctx, command); err != nil {
 		return l, err
 	}
 	if f.agent == "pi" && f.prompts && f.policy() != permitAll {
-		a.warnf("pi never asks permission, so --permissions does not limit it")
+		a.warnf("pi never asks permission, so --permissions does not limit it, except that --confine keeps it from writing under read-only and deny")
 	}
 	return l, f.permissionFlags.apply(a, &l)
 }

@@ -15,11 +15,12 @@ const (
 	groupAgent       flagGroup = "Agent"
 	groupSession     flagGroup = "Session"
 	groupPermissions flagGroup = "Permissions"
+	groupConfinement flagGroup = "Confinement"
 	groupLimits      flagGroup = "Limits"
 )
 
 // flagGroups is the order of the headings.
-var flagGroups = []flagGroup{groupCommand, groupAgent, groupSession, groupPermissions, groupLimits}
+var flagGroups = []flagGroup{groupCommand, groupAgent, groupSession, groupPermissions, groupConfinement, groupLimits}
 
 const groupAnnotation = "group"
 

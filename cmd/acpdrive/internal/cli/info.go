@@ -9,6 +9,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // agentInfo is what info --format json writes, a stored format.
@@ -17,6 +18,8 @@ type agentInfo struct {
 	ProtocolVersion int                 `json:"protocolVersion"`
 	Capabilities    driver.Capabilities `json:"capabilities"`
 	AuthMethods     []driver.AuthMethod `json:"authMethods"`
+	// Confinement is this system's, not the agent's.
+	Confinement teardown.ConfinementSupport `json:"confinement"`
 }
 
 func (a *app) infoCommand() *cobra.Command {
@@ -35,8 +38,12 @@ func (a *app) infoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			confinement, err := teardown.SupportedConfinement(&l.options.Teardown)
+			if err != nil {
+				return err
+			}
 			end, err := a.withAgent(l, func(agent *driver.Agent) error {
-				info := agentInfo{agent.Info(), agent.ProtocolVersion(), agent.Capabilities(), append([]driver.AuthMethod{}, agent.AuthMethods()...)}
+				info := agentInfo{agent.Info(), agent.ProtocolVersion(), agent.Capabilities(), append([]driver.AuthMethod{}, agent.AuthMethods()...), confinement}
 				if format == formatJSON {
 					return a.writeJSON(info)
 				}
@@ -70,7 +77,7 @@ func (i agentInfo) rows() [][]string {
 	if heading != "" {
 		rows = append(rows, []string{heading, "none"})
 	}
-	return rows
+	return append(rows, []string{"Confinement", describeSupport(i.Confinement)})
 }
 
 func also(offered bool, name string) string {

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
@@ -14,6 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/acpdrive/acpdrive/stubagent/stubtest"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // TestScripts runs testdata/script, with these commands added:
@@ -22,6 +24,9 @@ import (
 //	play SCENARIO CODE ARG...   exits CODE acpdrive ARG... -- STUB; the test fails if a process outlives it
 //	[!] sent PATTERN            a frame that the latest stub of play received matches
 //	unescape FILE               replace the file, a line in Go's string syntax, with its bytes
+//	extends FILE SAMPLE         FILE is the JSON object in SAMPLE, with more members at its end
+//
+// and these conditions: landlock, if every rule of --confine can be enforced, and ci.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
@@ -31,7 +36,17 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "play": play, "sent": sent, "unescape": unescape,
+			"exits": exits, "play": play, "sent": sent, "unescape": unescape, "extends": extends,
+		},
+		Condition: func(name string) (bool, error) {
+			switch name {
+			case "landlock":
+				support, err := teardown.SupportedConfinement(nil)
+				return support.Missing == "", err
+			case "ci":
+				return os.Getenv("CI") == "true", nil
+			}
+			return false, errors.New("unknown condition " + name)
 		},
 	})
 }
@@ -84,6 +99,13 @@ func sent(ts *testscript.TestScript, negated bool, args []string) {
 	}
 	if found == negated {
 		ts.Fatalf("a frame matches: %t", found)
+	}
+}
+
+func extends(ts *testscript.TestScript, _ bool, args []string) {
+	text, sample := ts.ReadFile(args[0]), strings.TrimSuffix(ts.ReadFile(args[1]), "}\n")
+	if !strings.HasPrefix(text, sample+",") || !json.Valid([]byte(text)) {
+		ts.Fatalf("%s does not begin as %s does", args[0], args[1])
 	}
 }
 

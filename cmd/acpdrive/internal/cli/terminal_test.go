@@ -316,7 +316,7 @@ func TestAgentsControlsNeverReachTheTerminal(t *testing.T) {
 		{"run exit", 1, `(?s)status 1.*z`},
 		{"run go --format json --permissions allow", 1, `stderr ends:\s+az`},
 		{"info", 0, `(?s)Auth.*z`},
-		{"info --format json", 0, `\]\n?\}`},
+		{"info --format json", 0, `\}\n?\}`},
 	} {
 		t.Run(test.args, func(t *testing.T) {
 			t.Parallel()
