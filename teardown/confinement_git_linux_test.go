@@ -21,7 +21,7 @@ func TestConfinedCommitInALinkedWorktree(t *testing.T) {
 		"plain":              {worktrees, "../repo/.git", false},
 		"reads confined":     {worktrees + `printf '[core]\n' >.gitconfig`, "../repo/.git", true},
 		"relative with CRLF": {worktrees + `printf 'gitdir: ../repo/.git/worktrees/work\r\n' >work/.git; echo ../../../../work/.git >repo/.git/worktrees/work/gitdir`, "../repo/.git", false},
-		"bare, with no logs": {worktrees + "rm -r work; git clone -q --bare repo bare; mkdir -p bare/hooks; git -C bare worktree add -q ../work; git -C bare worktree add -q ../x/sibling; rm -rf bare/logs", "../bare", false},
+		"bare, with no logs": {worktrees + "rm -r work; cp -a repo/.git bare; rm -r bare/worktrees; git -C bare config core.bare true; git -C bare branch -qD work sibling; git -C bare worktree add -q ../work; git -C bare worktree add -q ../x/sibling; rm -rf bare/logs", "../bare", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := prepared(t, test.setup)

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -356,7 +357,8 @@ func TestConfinementFailsClosed(t *testing.T) {
 }
 
 func TestBestEffortSaysWhatWasInForce(t *testing.T) {
-	for _, abi := range []int{0, 1, 2, 3, 6} {
+	real, _ := landlock.ABI()
+	for _, abi := range slices.Compact([]int{0, min(1, real), min(2, real), min(3, real), min(6, real)}) {
 		t.Run(fmt.Sprint("ABI ", abi), func(t *testing.T) {
 			dir := prepared(t, workAndOutside)
 			c := ConfineTo(dir + "/work")
