@@ -10,6 +10,7 @@ import (
 	"github.com/acpdrive/acpdrive/internal/jsonscan"
 	"github.com/acpdrive/acpdrive/internal/plain"
 	"github.com/acpdrive/acpdrive/internal/rpc"
+	"github.com/acpdrive/acpdrive/internal/tail"
 	"github.com/acpdrive/acpdrive/teardown"
 	"github.com/acpdrive/acpdrive/transport/stdio"
 )
@@ -57,8 +58,9 @@ func (e *ExitError) Error() string { return "agent " + e.Status.String() + stder
 // stderrSuffix formats the end of an agent's standard error for a message.
 func stderrSuffix(stderr string) string {
 	const keep = 1000
-	if stderr = strings.TrimSpace(plain.Strip(stderr)); len(stderr) > keep {
-		stderr = "…" + strings.ToValidUTF8(stderr[len(stderr)-keep:], "")
+	stderr, cut := tail.Shorten(strings.TrimSpace(plain.Strip(stderr)), keep)
+	if cut {
+		stderr = "…" + stderr
 	}
 	if stderr == "" {
 		return ""
