@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
@@ -13,6 +14,13 @@ import (
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/plain"
 )
+
+// A conversation is a run in which the user types each prompt.
+type conversation struct {
+	*run
+	prompt      console.Prompt
+	attachments []acp.ContentBlock // for the next prompt
+}
 
 // converse runs turns until the user leaves or the agent can take no more.
 func (r *run) converse(attachments []acp.ContentBlock) error {
@@ -33,12 +41,13 @@ func (r *run) converse(attachments []acp.ContentBlock) error {
 
 	info := r.session.Agent().Info()
 	name := plain.Line(cmp.Or(info.Title, info.Name, "the agent"))
-	r.console.Note(console.Line{Text: fmt.Sprintf("Talking with %s. Ctrl-C cancels a turn, Ctrl-D leaves.", name), TextStyle: console.Dim})
-	var history []string
+	r.console.Note(console.Line{Text: fmt.Sprintf("Talking with %s. /help lists commands, Ctrl-D leaves.", name), TextStyle: console.Dim})
+	c := &conversation{run: r, attachments: attachments}
+	c.prompt = console.Prompt{Console: r.console, Suggest: c.suggest}
 	for {
 		r.progress.SetActivity("")
 		r.console.Note(console.Line{})
-		text, err := r.console.ReadPrompt(alive, history, interrupts)
+		text, err := c.prompt.Read(alive, interrupts)
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
@@ -48,18 +57,29 @@ func (r *run) converse(attachments []acp.ContentBlock) error {
 		case err != nil:
 			return cmp.Or(r.session.Err(), err)
 		}
-		history = append(history, text)
-		if err := r.exchange(append([]acp.ContentBlock{driver.Text(text)}, attachments...), interrupts); err != nil {
+		if c.runCommand(text) {
+			continue
+		}
+		if err := c.exchange(c.compose(text), interrupts); err != nil {
 			return err
 		}
-		attachments = nil
 	}
 }
 
+// compose makes a prompt of what the user entered and has attached.
+func (c *conversation) compose(text string) []acp.ContentBlock {
+	if name, _ := splitCommand(strings.TrimPrefix(text, "/")); c.command(name) != nil {
+		text = text[1:] // "//model" stands for the agent's own "/model"
+	}
+	prompt := append([]acp.ContentBlock{driver.Text(text)}, c.attachments...)
+	c.attachments = nil
+	return prompt
+}
+
 // exchange runs one turn. It returns an error only if there can be no other.
-func (r *run) exchange(prompt []acp.ContentBlock, interrupts <-chan struct{}) error {
-	r.progress.SetActivity("working (Ctrl-C cancels)")
-	turn, err := r.startTurn(prompt)
+func (c *conversation) exchange(prompt []acp.ContentBlock, interrupts <-chan struct{}) error {
+	c.progress.SetActivity("working (Ctrl-C cancels)")
+	turn, err := c.startTurn(prompt)
 	if err != nil {
 		return err
 	}
@@ -69,33 +89,33 @@ func (r *run) exchange(prompt []acp.ContentBlock, interrupts <-chan struct{}) er
 			running = false
 		case <-interrupts:
 			if cancelled {
-				r.leave(errInterrupted)
-				r.kill()
+				c.leave(errInterrupted)
+				c.kill()
 			}
 			cancelled = true
-			r.console.DropKeys()
+			c.console.DropKeys()
 			turn.Cancel()
-			r.progress.SetActivity(view.Cancelling)
-		case <-r.hurry.Done():
-			return context.Cause(r.ctx)
+			c.progress.SetActivity(view.Cancelling)
+		case <-c.hurry.Done():
+			return context.Cause(c.ctx)
 		}
 	}
 	result, err := turn.Wait()
-	r.takeFindings(turn)
-	r.progress.EndTurn()
+	c.takeFindings(turn)
+	c.progress.EndTurn()
 	switch {
-	case r.ctx.Err() != nil, r.session.Err() != nil, errors.Is(err, driver.ErrUnresponsive), errors.Is(err, acp.ErrAuthRequired):
-		return cmp.Or(err, r.session.Err(), context.Cause(r.ctx))
+	case c.ctx.Err() != nil, c.session.Err() != nil, errors.Is(err, driver.ErrUnresponsive), errors.Is(err, acp.ErrAuthRequired):
+		return cmp.Or(err, c.session.Err(), context.Cause(c.ctx))
 	case err == nil && result.Cancelled:
-		r.console.Note(console.Line{Text: "cancelled", TextStyle: console.Yellow})
+		c.console.Note(console.Line{Text: "cancelled", TextStyle: console.Yellow})
 		return nil
-	case err == nil && r.findings.EndedTurn(result):
-		r.console.Note(console.Line{Text: "The agent stopped at the refusal. Tell it what to do instead.", TextStyle: console.Dim})
+	case err == nil && c.findings.EndedTurn(result):
+		c.console.Note(console.Line{Text: "The agent stopped at the refusal. Tell it what to do instead.", TextStyle: console.Dim})
 		return nil
 	}
-	if err := r.judge(result, err); err != nil {
-		r.console.Note(console.Line{Mark: "error: ", MarkStyle: console.Red, Text: plain.Strip(err.Error())})
-		r.tellStderr()
+	if err := c.judge(result, err); err != nil {
+		c.tellError(err)
+		c.tellStderr()
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -31,6 +32,7 @@ type screen struct {
 
 	mu          sync.Mutex
 	rows        [][]rune
+	width       int
 	row, column int
 	sequences   int
 }
@@ -39,7 +41,7 @@ type screen struct {
 // which may be nil, says otherwise.
 func onScreen(c *client, adjust func()) *screen {
 	c.t.Helper()
-	s := &screen{client: c, changed: make(chan struct{}, 1), rows: [][]rune{nil}}
+	s := &screen{client: c, changed: make(chan struct{}, 1), rows: [][]rune{nil}, width: screenWidth}
 	var err error
 	if s.pty, s.tty, err = pty.Open(); err == nil {
 		err = pty.Setsize(s.pty, &pty.Winsize{Cols: screenWidth, Rows: 24})
@@ -108,7 +110,7 @@ func (s *screen) apply(r rune, sequence string) {
 	case unicode.IsControl(r) && r != '\t':
 		s.t.Errorf("%q reached the terminal", string(r)+sequence)
 	default:
-		if s.column >= screenWidth {
+		if s.column >= s.width {
 			s.column = 0
 			s.down()
 		}
@@ -117,6 +119,29 @@ func (s *screen) apply(r rune, sequence string) {
 		}
 		s.rows[s.row][s.column] = r
 		s.column++
+	}
+}
+
+// narrow wraps the rows to a smaller width, as most terminals do.
+func (s *screen) narrow(width int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var rows [][]rune
+	cursorRow := s.row
+	for i, row := range s.rows {
+		parts := slices.Collect(slices.Chunk(row, width))
+		if len(parts) == 0 {
+			parts = [][]rune{nil}
+		}
+		if i == cursorRow {
+			part := min(s.column/width, len(parts)-1)
+			s.row, s.column = len(rows)+part, s.column-part*width
+		}
+		rows = append(rows, parts...)
+	}
+	s.rows, s.width = rows, width
+	if err := pty.Setsize(s.pty, &pty.Winsize{Cols: uint16(width), Rows: 24}); err != nil {
+		s.t.Fatal(err)
 	}
 }
 

@@ -2,11 +2,14 @@ package console
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
+
+	"github.com/acpdrive/acpdrive/internal/plain"
 )
 
 // maxHeld bounds the unfinished line of prose that waits above a form.
@@ -19,7 +22,10 @@ type bottom struct {
 	form   *form  // takes the place of status
 	held   string // prose whose line is not finished, while there is a form
 	drawn  bool
-	cursor int // the row that the cursor is on
+	// above has the widths of the rows above the cursor. column is the cursor's,
+	// or the last of its row if it is past that.
+	above  []int
+	column int
 }
 
 // A form is some lines and, below them, one that the user types.
@@ -28,6 +34,7 @@ type form struct {
 	prompt string
 	text   []rune
 	cursor int
+	hints  []Line // below the text, one row each
 }
 
 // SetStatus replaces the rows that tell what is going on, one for each line.
@@ -53,9 +60,31 @@ func (c *Console) size() (width, height int) {
 
 func (c *Console) erase() {
 	if c.bottom.drawn {
-		c.err.write("\r" + move(c.bottom.cursor, 'A') + "\x1b[J")
+		c.err.write("\r" + move(c.rowsAboveCursor(), 'A') + "\x1b[J")
 		c.bottom.drawn = false
 	}
+}
+
+// rowsAboveCursor allows for a terminal that has been narrowed since the rows
+// were drawn, and has wrapped them. xterm cuts them off instead.
+func (c *Console) rowsAboveCursor() int {
+	columns, _, err := term.GetSize(int(c.cfg.Stderr.Fd()))
+	if err != nil || columns == 0 || os.Getenv("XTERM_VERSION") != "" && strings.HasPrefix(os.Getenv("TERM"), "xterm") {
+		return len(c.bottom.above)
+	}
+	rows := c.bottom.column / columns
+	for _, width := range c.bottom.above {
+		rows += max(1, (width+columns-1)/columns)
+	}
+	return rows
+}
+
+// redraw fits the rows to a terminal whose size has changed.
+func (c *Console) redraw() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.erase()
+	c.draw()
 }
 
 // drawAfresh is for when a shell has had the screen, and moved the cursor.
@@ -70,32 +99,42 @@ func (c *Console) drawAfresh() {
 
 func (c *Console) draw() {
 	b := &c.bottom
-	if !c.redraws || b.form == nil && (len(b.status) == 0 || c.speaking != nobody) {
+	if !c.redraws || b.form == nil && (len(b.status) == 0 || c.unfinished != noStream) {
 		return
 	}
 	width, height := c.size()
 	var rows []string
 	var row, column int
 	if b.form == nil {
-		for _, l := range b.status {
-			first, _, _ := strings.Cut(l.Text, "\n")
-			l.Text = runewidth.Truncate(visible(first), width-runewidth.StringWidth(l.Mark), "…")
-			rows = append(rows, c.rows(0, l)...)
-		}
+		rows = c.rows(0, cut(width, b.status)...)
 		row, rows = len(rows), append(rows, "")
 	} else {
 		if b.held != "" {
-			rows = c.rows(width, Line{Text: b.held, TextStyle: c.speaking.style()})
+			rows = c.rows(width, Line{Text: b.held, TextStyle: c.unfinished.style()})
 		}
 		rows = append(rows, c.rows(width, b.form.lines...)...)
 		var typed []string
 		typed, row, column = c.typedRows(b.form, width)
-		row, rows = row+len(rows), append(rows, typed...)
+		row, rows = row+len(rows), slices.Concat(rows, typed, c.rows(0, cut(width, b.form.hints)...))
 	}
 	top := min(row, max(0, len(rows)-height))
 	rows, row = rows[top:min(len(rows), top+height)], row-top
 	c.err.write(strings.Join(rows, "\n") + "\r" + move(len(rows)-1-row, 'A') + move(column, 'C'))
-	b.drawn, b.cursor = true, row
+	widthOf := func(row string) int { return runewidth.StringWidth(plain.Strip(row)) }
+	b.drawn, b.above, b.column = true, b.above[:0], max(0, min(column, widthOf(rows[row])-1))
+	for _, text := range rows[:row] {
+		b.above = append(b.above, widthOf(text))
+	}
+}
+
+// cut shortens each line to one row.
+func cut(width int, lines []Line) (short []Line) {
+	for _, l := range lines {
+		first, _, _ := strings.Cut(l.Text, "\n")
+		l.Text = runewidth.Truncate(visible(first), width-runewidth.StringWidth(l.Mark), "…")
+		short = append(short, l)
+	}
+	return short
 }
 
 // typedRows lays out what the user has typed, and finds the cursor in it.

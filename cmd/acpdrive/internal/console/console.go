@@ -24,29 +24,30 @@ type Config struct {
 // it keeps a few rows at the bottom, which it redraws as they change. Its
 // methods are safe for concurrent use.
 type Console struct {
-	cfg         Config
-	out, err    *outlet // the same one if both streams go to one place
-	outTerminal bool
-	errTerminal bool
-	redraws     bool // stderr is a terminal that we may move about on
-	colour      bool
-	keyboard    keyboard
+	cfg          Config
+	out, err     *outlet // the same one if both streams go to one place
+	outTerminal  bool
+	errTerminal  bool
+	redraws      bool // stderr is a terminal that we may move about on
+	colour       bool
+	keyboard     keyboard
+	stopWatching func() // the terminal's size
 
-	mu        sync.Mutex
-	filters   [voices]plain.Filter
-	speaking  voice // whose line on stderr's outlet is unfinished
-	replyOpen bool  // a stdout of its own has an unfinished line
-	bottom    bottom
+	mu         sync.Mutex
+	filters    [streams]plain.Filter
+	unfinished stream // the stream whose last line on stderr has no end yet
+	replyOpen  bool   // a stdout of its own has an unfinished line
+	bottom     bottom
 }
 
-// A voice is a stream of prose.
-type voice int
+// A stream is a source of prose, which comes in chunks and not in lines.
+type stream int
 
 const (
-	nobody voice = iota
+	noStream stream = iota
 	reply
 	aside
-	voices
+	streams
 )
 
 // Open returns a console. It changes nothing about a terminal until the
@@ -60,7 +61,11 @@ func Open(cfg Config) *Console {
 	}
 	c.redraws = c.errTerminal && os.Getenv("TERM") != "dumb" && inForeground(cfg.Stderr) && enableSequences(cfg.Stderr)
 	c.colour = c.redraws && os.Getenv("NO_COLOR") == ""
-	c.keyboard.turn, c.keyboard.onResume = make(chan struct{}, 1), c.drawAfresh
+	c.keyboard.lock, c.keyboard.onResume = make(chan struct{}, 1), c.drawAfresh
+	c.keyboard.wanted, c.keyboard.handed = make(chan struct{}), make(chan struct{})
+	if c.stopWatching = func() {}; c.redraws {
+		c.stopWatching = watchSize(c.redraw)
+	}
 	return c
 }
 
@@ -82,7 +87,7 @@ func (c *Console) Reply(chunk string) {
 		chunk = c.filters[reply].Next(chunk)
 	}
 	if c.out == c.err {
-		c.speak(reply, chunk)
+		c.writeProse(reply, chunk)
 	} else if chunk != "" {
 		c.out.write(chunk)
 		c.replyOpen = !strings.HasSuffix(chunk, "\n")
@@ -93,7 +98,7 @@ func (c *Console) Reply(chunk string) {
 func (c *Console) Aside(chunk string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.speak(aside, c.filters[aside].Next(chunk))
+	c.writeProse(aside, c.filters[aside].Next(chunk))
 }
 
 // EndReply gives the reply its final newline, if it lacks one.
@@ -103,7 +108,7 @@ func (c *Console) EndReply() {
 	if c.replyOpen {
 		c.out.write("\n")
 	}
-	c.replyOpen, c.filters = false, [voices]plain.Filter{}
+	c.replyOpen, c.filters = false, [streams]plain.Filter{}
 	c.commit()
 }
 
@@ -120,7 +125,7 @@ func (c *Console) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.out == c.err {
-		c.speak(reply, string(p))
+		c.writeProse(reply, string(p))
 	} else {
 		c.out.write(string(p))
 	}
@@ -142,7 +147,8 @@ func (c *Console) FlushStdout() { c.out.wait(0) }
 
 // Close puts the terminal back as it was, and waits for the readers.
 func (c *Console) Close() {
-	c.keyboard.release()
+	c.keyboard.close()
+	c.stopWatching()
 	c.SetStatus()
 	c.EndReply()
 	c.out.wait(0)
@@ -159,16 +165,16 @@ func (c *Console) commit(lines ...Line) {
 	c.draw()
 }
 
-func (c *Console) speak(v voice, text string) {
+func (c *Console) writeProse(v stream, text string) {
 	if text == "" {
 		return
 	}
 	c.erase()
-	if c.speaking != v {
+	if c.unfinished != v {
 		c.endLine()
 	}
-	if c.speaking = v; strings.HasSuffix(text, "\n") {
-		c.speaking = nobody
+	if c.unfinished = v; strings.HasSuffix(text, "\n") {
+		c.unfinished = noStream
 	}
 	text, c.bottom.held = c.bottom.held+text, ""
 	if c.bottom.form != nil {
@@ -183,13 +189,13 @@ func (c *Console) speak(v voice, text string) {
 }
 
 func (c *Console) endLine() {
-	if c.speaking != nobody {
-		c.err.write(c.paint(c.speaking.style(), c.bottom.held) + "\n")
+	if c.unfinished != noStream {
+		c.err.write(c.paint(c.unfinished.style(), c.bottom.held) + "\n")
 	}
-	c.speaking, c.bottom.held = nobody, ""
+	c.unfinished, c.bottom.held = noStream, ""
 }
 
-func (v voice) style() Style {
+func (v stream) style() Style {
 	if v == aside {
 		return Dim
 	}

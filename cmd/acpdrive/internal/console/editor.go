@@ -58,9 +58,17 @@ func (e *editor) command(k key) {
 	case "\x1b[F", "\x1bOF", "\x1b[4~", "\x05": // End, Ctrl-E
 		e.cursor = len(e.text)
 	case "\x1b[A", "\x1bOA", "\x10": // up, Ctrl-P
-		e.recall(e.recalled + 1)
+		if start := e.lineStart(e.cursor); start > 0 {
+			e.moveToLine(start - 1)
+		} else {
+			e.recall(e.recalled + 1)
+		}
 	case "\x1b[B", "\x1bOB", "\x0e": // down, Ctrl-N
-		e.recall(e.recalled - 1)
+		if end := e.lineEnd(e.cursor); end < len(e.text) {
+			e.moveToLine(end + 1)
+		} else {
+			e.recall(e.recalled - 1)
+		}
 	case "\x7f", "\b": // Backspace
 		e.cut(left, e.cursor)
 	case "\x1b[3~", keyEnd: // Delete
@@ -75,6 +83,28 @@ func (e *editor) command(k key) {
 		}
 		e.cut(left, e.cursor)
 	}
+}
+
+// lineStart returns where the line that holds position at begins.
+func (e *editor) lineStart(at int) int {
+	for at > 0 && e.text[at-1] != '\n' {
+		at--
+	}
+	return at
+}
+
+// lineEnd returns where the line that holds position at ends, before its newline.
+func (e *editor) lineEnd(at int) int {
+	for at < len(e.text) && e.text[at] != '\n' {
+		at++
+	}
+	return at
+}
+
+// moveToLine moves the cursor to the line that holds position at. It keeps its
+// column if the line is long enough.
+func (e *editor) moveToLine(at int) {
+	e.cursor = min(e.lineStart(at)+e.cursor-e.lineStart(e.cursor), e.lineEnd(at))
 }
 
 func (e *editor) insert(r rune) {

@@ -22,6 +22,9 @@ func TestEditorTurnsKeysIntoText(t *testing.T) {
 		"\x1b[200~a\r\nb\x15\tc\x1b[201~": "a\nb\tc",
 		"\x1b[A\x1b[A\x1b[A":              "older",
 		"draft\x1b[A\x1b[B\x1b[B":         "draft",
+		"ab\x1b\rcde\x1b[A!":              "ab!\ncde",
+		"abc\x1b\rd\x1b[A!\x1b[B?":        "a!bc\nd?",
+		"a\x1b\rb\x1b[A\x1b[A":            "newer",
 		long:                              long,
 	} {
 		e, in := editor{history: []string{"older", "newer"}}, bufio.NewReader(strings.NewReader(keys+"\r"))

@@ -8,29 +8,6 @@ import (
 	"strings"
 )
 
-// ErrInterrupted says that an empty prompt was interrupted.
-var ErrInterrupted = errors.New("interrupted")
-
-// ReadPrompt lets the user type a text that is not blank, with history to
-// recall. An interrupt clears what has been typed, or if nothing has, gives
-// [ErrInterrupted]. Ctrl-D on an empty line gives [io.EOF].
-func (c *Console) ReadPrompt(ctx context.Context, history []string, interrupts <-chan struct{}) (string, error) {
-	const prompt = "> "
-	if err := c.keyboard.acquire(ctx); err != nil {
-		return "", err
-	}
-	defer c.keyboard.yield()
-	if c.redraws {
-		c.err.write("\x1b[?2004h") // have pasted text bracketed
-		defer c.err.write("\x1b[?2004l")
-	}
-	text, err := c.fill(ctx, form{prompt: prompt}, &editor{history: history}, interrupts, func(text string) bool { return text != "" })
-	if err == nil && c.redraws {
-		c.Note(Line{Mark: prompt, MarkStyle: Cyan, Text: text, TextStyle: Bold})
-	}
-	return text, err
-}
-
 // A Question is put to the user until they give an answer that it accepts.
 type Question struct {
 	// About is shown whole, even if that scrolls the screen.
@@ -47,7 +24,7 @@ func (c *Console) Ask(ctx context.Context, q Question) (string, error) {
 	if err := c.keyboard.acquire(ctx); err != nil {
 		return "", err
 	}
-	defer c.keyboard.yield()
+	defer c.keyboard.release()
 	c.err.wait(0)
 	if err := c.keyboard.awaitQuiet(ctx); err != nil {
 		return "", err
@@ -57,33 +34,55 @@ func (c *Console) Ask(ctx context.Context, q Question) (string, error) {
 		c.Note(q.About...)
 		f.lines = q.Choices
 	}
-	return c.fill(ctx, f, &editor{}, nil, q.Accepts)
+	return c.fill(ctx, &input{form: f, editor: &editor{}, accepts: q.Accepts})
 }
 
+// An input is a form that is being filled in.
+type input struct {
+	form    form
+	editor  *editor
+	accepts func(text string) bool
+
+	// These may be nil.
+	interrupts <-chan struct{}
+	suggest    func(text string) []Suggestion
+	// giveWay makes the form optional: it is shown only while it holds text,
+	// and fill returns errGaveWay when a value arrives.
+	giveWay <-chan struct{}
+}
+
+var errGaveWay = errors.New("another form wants the keyboard")
+
 // fill shows a form until the text entered, without the space around it, is accepted.
-func (c *Console) fill(ctx context.Context, f form, e *editor, interrupts <-chan struct{}, accepts func(string) bool) (string, error) {
+func (c *Console) fill(ctx context.Context, in *input) (string, error) {
 	defer c.show(nil)
+	e, optional := in.editor, in.giveWay != nil
 	for shown := false; ; shown = true {
-		if !shown || len(c.keyboard.keys) == 0 || !c.redraws {
-			next := f
-			next.text, next.cursor = slices.Clone(e.text), e.cursor
+		if optional && len(e.text) == 0 {
+			c.show(nil)
+		} else if !shown || len(c.keyboard.keys) == 0 || !c.redraws {
+			next := in.form
+			next.text, next.cursor, next.hints = slices.Clone(e.text), e.cursor, hints(in.suggestions())
 			c.show(&next)
 		}
 		select {
 		case k, ok := <-c.keyboard.keys:
-			if !ok || k == keyEnd && len(e.text) == 0 && !e.pasting {
+			if !ok || k == keyEnd && len(e.text) == 0 && !e.pasting && !optional {
 				return "", io.EOF
 			}
-			if !e.press(k) {
+			if k == "\t" && !e.pasting && in.complete() || !e.press(k) {
 				continue
 			}
-			if text := strings.TrimSpace(string(e.text)); accepts(text) {
+			if text := strings.TrimSpace(string(e.text)); in.accepts(text) {
+				e.set("")
 				return text, nil
 			}
-		case <-interrupts:
+		case <-in.interrupts:
 			if len(e.text) == 0 {
 				return "", ErrInterrupted
 			}
+		case <-in.giveWay:
+			return "", errGaveWay
 		case <-ctx.Done():
 			return "", ctx.Err()
 		}
@@ -95,8 +94,11 @@ func (c *Console) fill(ctx context.Context, f form, e *editor, interrupts <-chan
 func (c *Console) show(f *form) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.erase()
 	old := c.bottom.form
+	if old == nil && f == nil {
+		return
+	}
+	c.erase()
 	if old == nil || f == nil {
 		c.endLine()
 	}
@@ -104,13 +106,13 @@ func (c *Console) show(f *form) {
 		c.err.write("\n") // stdout's reader may have shown half a line
 	}
 	if c.bottom.form = f; !c.redraws {
-		c.err.write(c.teletype(old, f))
+		c.err.write(c.withoutRedraw(old, f))
 	}
 	c.draw()
 }
 
-// teletype returns what shows a change of form on a terminal that cannot redraw.
-func (c *Console) teletype(old, f *form) string {
+// withoutRedraw returns what shows a change of form on a terminal that cannot redraw.
+func (c *Console) withoutRedraw(old, f *form) string {
 	if f == nil {
 		return "\n"
 	}

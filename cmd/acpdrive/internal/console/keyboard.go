@@ -16,14 +16,17 @@ type key string
 
 // The keyboard is taken when it is first needed, and kept until Close.
 type keyboard struct {
-	turn     chan struct{} // held by the one form that reads keys
-	onResume func()
+	lock chan struct{} // held by the one form that reads keys
+	// An optional form that holds lock receives from wanted. It then removes
+	// itself, and sends on handed to pass lock on.
+	wanted, handed chan struct{}
+	onResume       func()
 
-	mu       sync.Mutex
-	tty      *os.File
-	keys     chan key // closed when the terminal hangs up
-	restore  func()
-	released bool
+	mu      sync.Mutex
+	tty     *os.File
+	keys    chan key // closed when the terminal hangs up
+	restore func()
+	closed  bool
 }
 
 // Interactive reports whether stdin and stderr are a terminal that is ours to use.
@@ -62,27 +65,29 @@ func (c *Console) DropKeys() {
 	}
 }
 
-// acquire waits until no other form has the keyboard. The caller must yield it.
+// acquire waits until no other form has the keyboard. The caller must release it.
 func (k *keyboard) acquire(ctx context.Context) error {
 	select {
-	case k.turn <- struct{}{}:
+	case k.lock <- struct{}{}:
+	case k.wanted <- struct{}{}:
+		<-k.handed
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 	err := k.take()
 	if err != nil {
-		k.yield()
+		k.release()
 	}
 	return err
 }
 
-func (k *keyboard) yield() { <-k.turn }
+func (k *keyboard) release() { <-k.lock }
 
 func (k *keyboard) take() (err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	switch {
-	case k.released || k.tty == nil:
+	case k.closed || k.tty == nil:
 		return io.EOF
 	case k.keys != nil:
 		return nil
@@ -104,13 +109,13 @@ func (k *keyboard) take() (err error) {
 	return nil
 }
 
-func (k *keyboard) release() {
+func (k *keyboard) close() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.restore != nil {
 		k.restore()
 	}
-	k.restore, k.released = nil, true
+	k.restore, k.closed = nil, true
 }
 
 // awaitQuiet throws keys away until none has come for a while, so that neither

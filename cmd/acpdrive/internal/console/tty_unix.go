@@ -59,3 +59,18 @@ func takeKeys(tty *os.File, onResume func()) (restore func(), err error) {
 		<-restored
 	}, nil
 }
+
+// watchSize calls changed after each change of the terminal's size.
+func watchSize(changed func()) (stop func()) {
+	resized := make(chan os.Signal, 1)
+	signal.Notify(resized, unix.SIGWINCH)
+	go func() {
+		for range resized {
+			changed()
+		}
+	}()
+	return func() {
+		signal.Stop(resized)
+		close(resized)
+	}
+}

@@ -35,3 +35,6 @@ func changeMode(tty *os.File, on, off uint32) (restore func(), err error) {
 func discardInput(tty *os.File) error {
 	return windows.FlushConsoleInputBuffer(windows.Handle(tty.Fd()))
 }
+
+// watchSize does nothing here, so a new size takes effect at the next redraw.
+func watchSize(func()) (stop func()) { return func() {} }
