@@ -2,9 +2,12 @@ package pool
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"time"
+
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // staleSpare is how long after its start an unused member is lent unchecked.
@@ -209,7 +212,11 @@ func (p *Pool[M]) awaitEnd(m *slot[M]) {
 }
 
 func (p *Pool[M]) noteLeft(err error) {
-	if err != nil && len(p.left) < maxErrors {
+	limit := maxErrors
+	if errors.Is(err, teardown.ErrUnverified) && !errors.Is(err, teardown.ErrStillRunning) {
+		limit /= 2 // every agent of a host can be unverified, and must leave room for worse
+	}
+	if err != nil && len(p.left) < limit {
 		p.left = append(p.left, err)
 	}
 }

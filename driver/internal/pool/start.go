@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -84,6 +85,8 @@ func (p *Pool[M]) started(start *attempt[M], m *slot[M], err error) {
 		}
 		if errors.Is(err, teardown.ErrStillRunning) {
 			p.noteLeft(err)
+		} else if errors.Is(err, teardown.ErrUnverified) {
+			p.noteLeft(fmt.Errorf("%w, after a failed start (%s)", teardown.ErrUnverified, err.Error()))
 		}
 		if err == nil {
 			p.totals.Starts++
