@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -64,7 +65,7 @@ func (e ending) explain(err error) error {
 	case code == exitStopped, code == exitTimeout, code == exitAuth:
 		err = e.withStderr(err, "\nthe agent's")
 	}
-	if e.left != nil {
+	if e.left != nil && !onlyUnverified(e.left) {
 		return errors.Join(err, fmt.Errorf("%w: %w", errCleanUp, e.left))
 	}
 	return err
@@ -82,6 +83,18 @@ func (e ending) withStderr(err error, whose string) error {
 		return err
 	}
 	return fmt.Errorf("%w%s stderr ends:\n%s", err, whose, tail)
+}
+
+// onlyUnverified reports whether every cause of err is teardown.ErrUnverified.
+// Teardown has logged each as a warning, and they do not change the exit code.
+func onlyUnverified(err error) bool {
+	switch wrapper := err.(type) { //nolint:errorlint // this walks the tree itself
+	case interface{ Unwrap() error }:
+		return onlyUnverified(wrapper.Unwrap())
+	case interface{ Unwrap() []error }:
+		return !slices.ContainsFunc(wrapper.Unwrap(), func(err error) bool { return !onlyUnverified(err) })
+	}
+	return errors.Is(err, teardown.ErrUnverified)
 }
 
 func authAdvice(methods []driver.AuthMethod) string {

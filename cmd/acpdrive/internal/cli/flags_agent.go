@@ -3,19 +3,18 @@ package cli
 import (
 	"strings"
 
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/stubagent"
 	"github.com/acpdrive/acpdrive/teardown"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // processFlags say which agent to start, and how.
 type processFlags struct {
 	agent, scenario         string
-	auth, record            string
+	auth, record, label     string
 	env, allowEnv, unsetEnv []string
 }
 
@@ -28,6 +27,7 @@ func (f *processFlags) define(cmd *cobra.Command) {
 		flags.StringSliceVar(&f.allowEnv, "allow-env", nil, "pass on only these variables; `names` may end in *")
 		flags.StringSliceVar(&f.unsetEnv, "unset-env", nil, "withhold the variables with these `names`")
 		flags.StringVar(&f.record, "record", "", "write a transcript to this `file`")
+		flags.StringVar(&f.label, "label", "", "keep this `text` in the receipt, for ps and reap")
 	})
 	complete(cmd, "record", completeFiles)
 	complete(cmd, "scenario", func(_ *cobra.Command, _ []string, begun string) (names []string, _ cobra.ShellCompDirective) {
@@ -71,7 +71,7 @@ func (f *processFlags) options(a *app) (driver.Options, error) {
 	stateDir, err := a.stateDir()
 	return driver.Options{
 		Features:   driver.Features{TerminalAuth: true},
-		Teardown:   teardown.Options{Keeper: true, StateDir: stateDir},
+		Teardown:   teardown.Options{Keeper: true, StateDir: stateDir, Label: f.label},
 		AuthMethod: acp.AuthMethodID(f.auth),
 		Logger:     a.log,
 		Record:     f.record,

@@ -7,17 +7,16 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
 	"github.com/acpdrive/acpdrive/teardown"
+	"github.com/spf13/cobra"
 )
 
 // A judge gives the verdicts on a state folder: teardown.Inspect or teardown.Reap.
 type judge func(context.Context, string, *teardown.ReapOptions) ([]teardown.Finding, error)
 
 func (a *app) psCommand() *cobra.Command {
-	return a.receiptCommand(teardown.Inspect, &grace{}, &cobra.Command{
+	return a.receiptCommand(teardown.Inspect, &teardown.ReapOptions{}, &grace{}, &cobra.Command{
 		Use:   "ps",
 		Short: "List running agents, and whether anyone still owns them",
 		Long: `Give each receipt under ACPDRIVE_STATE_DIR a verdict, from the live processes:
@@ -27,8 +26,9 @@ is 1 if any verdict is failure.`,
 }
 
 func (a *app) reapCommand() *cobra.Command {
+	var opts teardown.ReapOptions
 	var wait grace
-	cmd := a.receiptCommand(teardown.Reap, &wait, &cobra.Command{
+	cmd := a.receiptCommand(teardown.Reap, &opts, &wait, &cobra.Command{
 		Use:   "reap",
 		Short: "End the agents whose owners are gone",
 		Long: `End every orphan that ps would list, with all that it started, and remove the
@@ -36,23 +36,30 @@ receipts of what is gone. Agents whose owners live are left alone. The exit code
 is 1 if any verdict is failure.`,
 	})
 	cmd.Flags().Var(&wait, "grace", "the wait between TERM and KILL (default 5s)")
+	cmd.Flags().BoolVar(&opts.Wait, "wait", false, "wait for agents that their keepers are still ending")
+	cmd.Flags().BoolVar(&opts.WaitOwned, "wait-owned", false, "wait for every agent that is running now")
 	return cmd
 }
 
-func (a *app) receiptCommand(verdicts judge, wait *grace, cmd *cobra.Command) *cobra.Command {
+func (a *app) receiptCommand(verdicts judge, opts *teardown.ReapOptions, wait *grace, cmd *cobra.Command) *cobra.Command {
 	var format string
 	formatFlag(cmd, &format)
+	cmd.Flags().StringVar(&opts.Label, "label", "", "only the receipts whose label is this `text`")
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(*cobra.Command, []string) error {
 		dir, err := teardown.DefaultStateDir()
 		if err != nil {
 			return err
 		}
-		findings, err := verdicts(a.ctx, dir, &teardown.ReapOptions{TermGrace: time.Duration(wait.duration), Logger: a.log})
-		if err != nil {
+		opts.TermGrace, opts.Logger = time.Duration(wait.duration), a.log
+		findings, err := verdicts(a.ctx, dir, opts)
+		if err != nil && len(findings) == 0 {
 			return err
 		}
-		return a.writeFindings(dir, findings, format)
+		if opts.Label != "" {
+			dir += fmt.Sprintf(" with the label %q", opts.Label)
+		}
+		return cmp.Or(err, a.writeFindings(dir, findings, format))
 	}
 	return cmd
 }
@@ -92,10 +99,13 @@ func findingRow(f teardown.Finding) []string {
 	switch {
 	case f.Verdict == teardown.VerdictFailure && f.Receipt != "":
 		detail += " (" + f.Receipt + ")"
-	case f.Removed && f.Report != nil:
+	case f.Removed && f.Report != nil && f.Report.Unverified == "":
 		detail += "; ended, receipt removed"
 	case f.Removed:
 		detail += "; receipt removed"
+	}
+	if f.Label != "" {
+		detail += fmt.Sprintf("; label %q", f.Label)
 	}
 	return []string{string(f.Verdict), pid, cmp.Or(f.Command, "-"), started, detail}
 }
