@@ -10,6 +10,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver/internal/hooks"
+	"github.com/acpdrive/acpdrive/driver/internal/host"
 	"github.com/acpdrive/acpdrive/driver/internal/routes"
 	"github.com/acpdrive/acpdrive/internal/redact"
 	"github.com/acpdrive/acpdrive/internal/rpc"
@@ -28,6 +29,7 @@ type Agent struct {
 	record       *transcript.Writer
 	initResponse atomic.Pointer[acp.InitializeResponse]
 	secrets      redact.Store
+	writes       host.WriteQueue
 	auth         authState
 
 	hooks       hooks.Runner[func()] // OnEvent and OnNotification
@@ -99,6 +101,7 @@ func newAgent(ctx context.Context, opts *Options) (a *Agent, err error) {
 	a.force, a.forceNow = context.WithCancel(context.Background())
 	a.auth.lock = make(chan struct{}, 1)
 	a.hooks.Init(a.opts.MaxQueueBytes, func(hook func()) { hook() }, func(_ func(), err error) { hooks.LogPanic(a.log, err) })
+	a.secrets.Add(a.opts.Secrets...)
 	if a.opts.Record != "" {
 		a.record, err = transcript.Create(a.opts.Record, &a.secrets)
 	}
@@ -107,7 +110,7 @@ func newAgent(ctx context.Context, opts *Options) (a *Agent, err error) {
 
 func (a *Agent) spawn(cmd Command) error {
 	run, stop := cmd.forTeardown(), a.teardownOptions(nil)
-	a.addSecrets(append(redact.ArgumentPairs(run.Args), run.Env...))
+	a.secrets.Add(redact.Credentials(append(redact.ArgumentPairs(run.Args), run.Env...))...)
 	if a.observed() {
 		// An agent that exits at once is swept at once. Events wait until the
 		// Agent is set up, and the spawn is the first of them.

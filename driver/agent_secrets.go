@@ -9,24 +9,28 @@ import (
 	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
-// addSecrets notes the credentials among NAME=value pairs, to keep them out of
-// errors, logs and the transcript.
-func (a *Agent) addSecrets(pairs []string) { a.secrets.Add(redact.Credentials(pairs)...) }
+// addSecrets keeps the credentials among NAME=value pairs out of errors, logs and
+// the transcript, until the session is closed.
+func (s *Session) addSecrets(pairs []string) {
+	s.agent.secrets.AddTo(&s.secrets, redact.Credentials(pairs)...)
+}
+
+func (s *Session) forgetSecrets() { s.agent.secrets.Close(&s.secrets, s.agent.link.stderr) }
 
 // maxSecretBytes bounds what an agent's terminals can make us remember.
 const maxSecretBytes = 1 << 20
 
 // addTerminalSecrets notes the credentials that a command is given. What it
 // inherits is the agent's, and known already.
-func (a *Agent) addTerminalSecrets(env Env) {
-	room := maxSecretBytes - a.secrets.Size()
+func (s *Session) addTerminalSecrets(env Env) {
+	room := maxSecretBytes - s.agent.secrets.Size()
 	var pairs []string
 	for name, value := range env.Set {
 		if len(value) < room {
 			pairs, room = append(pairs, name+"="+value), room-len(value)
 		}
 	}
-	a.addSecrets(pairs)
+	s.addSecrets(pairs)
 }
 
 // redactReply cleans, in place, an error that answers a request, ours or the agent's.

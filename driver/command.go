@@ -20,7 +20,7 @@ type Command struct {
 	// Args are the arguments after the program's name. No shell sees them.
 	Args []string
 	// Dir is the process's working directory. Empty means this process's.
-	// Each session has a directory of its own.
+	// Each session has a directory of its own. PWD is set to match.
 	Dir string
 	// Env is the process's environment.
 	Env Env
@@ -83,12 +83,13 @@ func sameName(a, b string) bool {
 	return a == b || runtime.GOOS == "windows" && strings.EqualFold(a, b)
 }
 
-// after returns the Env that applies e to the environment that first gives.
+// after returns the Env that applies e to the environment that first gives,
+// without first's PWD, which names another directory.
 func (e Env) after(first Env) Env {
 	merged := Env{Allow: []string{}, Set: map[string]string{}}
 	for _, pair := range first.Environ() {
 		name, value, _ := strings.Cut(pair, "=")
-		if e.Allow != nil && !matchesAny(e.Allow, name) || matchesAny(e.Unset, name) {
+		if e.Allow != nil && !matchesAny(e.Allow, name) || matchesAny(e.Unset, name) || name == "PWD" {
 			continue
 		}
 		if _, set := first.Set[name]; set || strings.HasSuffix(name, "*") { // Allow would take it for a pattern
@@ -120,5 +121,18 @@ func (e Env) get(name string) string {
 // forTeardown is the one conversion to a [teardown.Command], for agents and
 // terminals alike.
 func (c *Command) forTeardown() teardown.Command {
-	return teardown.Command{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: c.Env.Environ(), SysProcAttr: c.SysProcAttr, Confine: c.Confine, Limits: c.Limits}
+	return teardown.Command{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: c.environ(), SysProcAttr: c.SysProcAttr, Confine: c.Confine, Limits: c.Limits}
+}
+
+// environ has PWD name Dir, as os/exec does, unless Env sets or unsets PWD.
+func (c *Command) environ() []string {
+	env := c.Env.Environ()
+	if _, set := c.Env.Set["PWD"]; set || matchesAny(c.Env.Unset, "PWD") || c.Dir == "" || runtime.GOOS == "windows" {
+		return env
+	}
+	env = slices.DeleteFunc(env, func(pair string) bool { return strings.HasPrefix(pair, "PWD=") })
+	if dir, err := absolute(c.Dir); err == nil { // otherwise the start fails, or a shell works it out
+		env = append(env, "PWD="+dir)
+	}
+	return env
 }

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"mime"
-	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"unicode/utf8"
 
@@ -44,7 +44,7 @@ func attach(path string, offers Capabilities) (acp.ContentBlock, error) {
 	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
-	uri := (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String()
+	uri := fileURI(path, runtime.GOOS == "windows")
 	kind, _, _ := strings.Cut(mime.TypeByExtension(filepath.Ext(path)), ";")
 	image := offers.Images && strings.HasPrefix(kind, "image/") && kind != "image/svg+xml"
 	audio := offers.Audio && strings.HasPrefix(kind, "audio/")

@@ -13,7 +13,8 @@ import (
 //
 // Text passes unchanged; what is not UTF-8 is refused. A write creates missing
 // parents, keeps the file's permissions, follows links, and replaces the file
-// in one step.
+// in one step, unless it is a mount point. Writes to one file land in the order
+// of their requests.
 //
 // This is not a sandbox: the agent can still open files by itself.
 type Files struct {
@@ -57,6 +58,10 @@ type Terminals struct {
 	// variables that the agent asks for come last. After [Connect], this
 	// process's environment stands for the agent's.
 	Env Env
+	// Shell runs a whole command line, as Shell -c LINE. Empty means /bin/sh, or
+	// cmd.exe on Windows. Since cmd.exe cannot run several lines, or run in a UNC
+	// directory, those requests are refused.
+	Shell string
 	// Prepare, if set, may change the request's Command, or refuse it with an
 	// error, whose text the agent is told; an [*acp.Error] keeps its code.
 	// Calls run concurrently and may wait; the context ends when the turn is
@@ -66,7 +71,9 @@ type Terminals struct {
 	// agent asks for. The oldest goes first. Zero means 1 MiB.
 	MaxOutputBytes int
 	// MaxPerSession is how many terminals a session may have that it has not
-	// released. Zero means 64.
+	// released. Zero means 64. At the limit, a terminal whose command has exited
+	// makes room, if possible one that left nothing in the background. Its output
+	// can still be read, until 1,024 others or 16 MiB of output have followed it.
 	MaxPerSession int
 }
 
@@ -74,8 +81,9 @@ type Terminals struct {
 type TerminalRequest struct {
 	Session *Session
 	// Command is what will run. If the agent's command has no arguments and
-	// names no program, Command runs /bin/sh (cmd.exe on Windows) with that line
-	// as the last of Args. Env.Set is not nil, and SysProcAttr is the agent's.
+	// names no program, Command runs [Terminals.Shell] with that line as the
+	// last of Args. A program is looked for in the command's own PATH only.
+	// Env.Set is not nil, and SysProcAttr is the agent's.
 	Command Command
 	// Asked is the request as it came, to show or to judge. Changing it has no
 	// effect.

@@ -73,6 +73,10 @@ type Options struct {
 	// replay. A "*" in the name becomes a random string, so that agents can
 	// share one Options.
 	Record string
+	// Secrets are further values to redact from errors, logs, [Agent.Stderr] and
+	// the transcript. The headers of MCP servers, and variables and arguments
+	// that are named like credentials, are redacted without being listed.
+	Secrets []string
 
 	// MaxMessageBytes is the largest message taken from a started agent. A
 	// larger one ends the agent with [ErrMessageTooLarge]. Zero means 64 MiB.

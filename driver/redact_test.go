@@ -2,6 +2,7 @@ package driver_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -64,5 +65,37 @@ func TestAnAgentsErrorLosesItsControlSequencesAndNothingElse(t *testing.T) {
 		reply, _ := errors.AsType[*acp.Error](opening.fails(t, acp.ErrInternal))
 		same(t, "red\n\tverbose /etc/key", reply.Message)
 		same(t, `{"z":"bad","a":[1.50,"[redacted]",null,true]}`, string(reply.Data))
+	})
+}
+
+func TestAnyMCPHeaderAndListedSecretsAreRedacted(t *testing.T) {
+	play(t, everything, driver.Options{Secrets: []string{"4711"}}, func(t *testing.T, p *puppet) {
+		opening := p.open(driver.SessionConfig{MCPServers: []acp.MCPServer{
+			&acp.MCPServerHTTP{Name: "m", URL: "https://m.invalid", Headers: []acp.HTTPHeader{{Name: "X-Tenant", Value: "hunter2"}}},
+		}})
+		p.send(`"id":%s,"error":{"code":-32603,"message":"hunter2 4711"}`, p.expect(acp.MethodSessionNew).ID)
+		reply, _ := errors.AsType[*acp.Error](opening.fails(t, acp.ErrInternal))
+		same(t, "[redacted] [redacted]", reply.Message)
+	})
+}
+
+func TestSecretsOfClosedSessionsAreNotKeptForEver(t *testing.T) {
+	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+		with := func(n int) driver.SessionConfig {
+			headers := []acp.HTTPHeader{{Name: "Authorization", Value: fmt.Sprintf("token-%03d", n)}}
+			return driver.SessionConfig{MCPServers: []acp.MCPServer{&acp.MCPServerHTTP{Name: "m", URL: "https://m.invalid", Headers: headers}}}
+		}
+		p.session("open", with(999))
+		s := p.session("closed", with(998))
+		closing := begin(func() error { return s.Close(t.Context()) })
+		p.answer(acp.MethodSessionClose, "{}")
+		closing.must(t)
+		var reply *acp.Error
+		for n := range 100 {
+			opening := p.open(with(n))
+			p.send(`"id":%s,"error":{"code":-32603,"message":"token-999 token-998 token-000 token-098"}`, p.expect(acp.MethodSessionNew).ID)
+			reply, _ = errors.AsType[*acp.Error](opening.fails(t, acp.ErrInternal))
+		}
+		same(t, "[redacted] token-998 token-000 [redacted]", reply.Message)
 	})
 }

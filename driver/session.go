@@ -14,18 +14,20 @@ import (
 	"github.com/acpdrive/acpdrive/driver/internal/tools"
 	"github.com/acpdrive/acpdrive/driver/internal/updates"
 	"github.com/acpdrive/acpdrive/internal/jsonscan"
+	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
 // A Session is one conversation with an agent. It lasts until it or its agent
 // is closed.
 type Session struct {
-	agent  *Agent
-	cfg    SessionConfig
-	origin Origin
-	id     acp.SessionID // set before anyone else can see the session
-	hook   hooks.Runner[SessionUpdate]
-	host   *host.Host // nil unless files or terminals are offered
-	done   chan struct{}
+	agent   *Agent
+	cfg     SessionConfig
+	origin  Origin
+	id      acp.SessionID // set before anyone else can see the session
+	hook    hooks.Runner[SessionUpdate]
+	host    *host.Host // nil unless files or terminals are offered
+	secrets redact.Scope
+	done    chan struct{}
 
 	closing  sync.Once
 	forceNow context.CancelFunc // ends the waits of the Close that came first
@@ -71,6 +73,7 @@ type SessionUpdate struct {
 
 func (a *Agent) newSession(cfg SessionConfig, origin Origin) *Session {
 	s := &Session{agent: a, cfg: cfg, origin: origin, done: make(chan struct{})}
+	s.addSecrets(redact.ServerPairs(cfg.MCPServers))
 	s.host = s.newHost()
 	s.hook.Init(a.opts.MaxQueueBytes, cfg.OnUpdate, func(n SessionUpdate, err error) {
 		hooks.LogPanic(a.log, err)

@@ -39,6 +39,7 @@ func (s *Session) Close(ctx context.Context) error {
 	s.abort(errSessionClosed)
 	s.closeErr = both(s.closeErr, s.host.Wait(ctx)) // while Agent.Shutdown can still find them
 	a.unregister(s)
+	s.forgetSecrets()
 	s.retire()
 	return s.closeErr
 }

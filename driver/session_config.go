@@ -14,7 +14,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/acpdrive/acpdrive/acp"
-	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
 // A SessionConfig describes a session. The zero value is a session in the
@@ -84,7 +83,6 @@ func (a *Agent) prepare(cfg SessionConfig) (_ SessionConfig, err error) {
 			return cfg, err
 		}
 	}
-	a.addSecrets(redact.ServerPairs(cfg.MCPServers))
 	return cfg, checkSystemPrompt(cfg.SystemPrompt, offers)
 }
 

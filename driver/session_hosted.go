@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"unicode/utf8"
 
@@ -42,6 +40,9 @@ func (s *Session) newHost() *host.Host {
 	}
 	if t := a.opts.Terminals; t != nil {
 		cfg.MaxOutputBytes, cfg.MaxTerminals = t.MaxOutputBytes, t.MaxPerSession
+		cfg.MadeRoom = func(id acp.TerminalID) {
+			a.warn(s, WarningTerminalEnded, "ended what a finished command had left running, to make room for a new terminal", string(id))
+		}
 		cfg.Command, cfg.Teardown, cfg.Force = s.terminalCommand, a.teardownOptions(s), a.force
 	}
 	return host.New(cfg)
@@ -60,17 +61,19 @@ func (s *Session) terminalCommand(ctx context.Context, asked *acp.CreateTerminal
 	for _, v := range asked.Env {
 		cmd.Env.set(v.Name, v.Value)
 	}
-	cmd.Path, cmd.Args = terminal.Program(asked.Command, slices.Clone(asked.Args), cmd.Dir, cmd.Env.get("PATH"))
-	a.addTerminalSecrets(cmd.Env)
+	lookup := terminal.Lookup{Dir: cmd.Dir, Path: cmd.Env.get("PATH"), Shell: a.opts.Terminals.Shell}
+	program, args, missing := lookup.Program(asked.Command, slices.Clone(asked.Args))
+	cmd.Path, cmd.Args = program, args
+	s.addTerminalSecrets(cmd.Env)
 	if prepare := a.opts.Terminals.Prepare; prepare != nil {
 		err = known(prepare(ctx, r))
-		a.addTerminalSecrets(cmd.Env)
+		s.addTerminalSecrets(cmd.Env)
+	}
+	if err == nil && missing && cmd.Path == program {
+		err = fmt.Errorf("start %.1000q: executable file not found in the command's PATH", program)
 	}
 	run := cmd.forTeardown()
 	run.Within = a.link.tree()
-	if _, set := cmd.Env.Set["PWD"]; !set && runtime.GOOS != "windows" && filepath.IsAbs(cmd.Dir) {
-		run.Env = append(run.Env, "PWD="+cmd.Dir) // as os/exec does: ours would be wrong
-	}
 	return run, err
 }
 
@@ -90,9 +93,14 @@ func (a *Agent) serveWrite(r *rpc.Request, params []byte) {
 	} else if !utf8.Valid(params) { // decoding would replace the bytes
 		r.Reply(nil, invalidParams(workspace.ErrNotText.Error()))
 	} else if asked, ok := decodeParams[acp.WriteTextFileRequest](r, params); ok {
+		place := a.writes.Join()
 		a.serveHosted(r, asked.SessionID, endsWithTurn, func(ctx context.Context, h *host.Host) (any, error) {
-			return &acp.WriteTextFileResponse{}, h.WriteFile(ctx, asked)
+			defer place.Leave()
+			return &acp.WriteTextFileResponse{}, h.WriteFile(ctx, asked, place)
 		})
+		if !r.Owed() { // it was refused or cancelled, so the handler may never run
+			place.Leave()
+		}
 	}
 }
 

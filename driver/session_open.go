@@ -43,6 +43,7 @@ func (a *Agent) NewSession(ctx context.Context, cfg SessionConfig) (*Session, er
 		a.logStray(id)
 	}
 	if err != nil {
+		s.forgetSecrets()
 		return nil, err
 	}
 	return s.configure(ctx)
@@ -172,6 +173,7 @@ func (a *Agent) restore(ctx context.Context, id acp.SessionID, cfg SessionConfig
 	s := a.newSession(cfg, origin)
 	s.replaying = true
 	if err := a.register(s, id); err != nil {
+		s.forgetSecrets()
 		return nil, fmt.Errorf("%s %q: %w", method, id, err)
 	}
 	err = a.call(ctx, method, request, func(result []byte) error {

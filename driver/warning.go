@@ -34,6 +34,9 @@ const (
 	// WarningRefused is for a request of the agent's that was refused or failed,
 	// unless the caller's own hook refused it.
 	WarningRefused WarningKind = "refused"
+	// WarningTerminalEnded is for a finished terminal whose background processes
+	// were ended to stay within [Terminals.MaxPerSession].
+	WarningTerminalEnded WarningKind = "terminal_ended"
 	// WarningSettingChanged is for a mode, model or option that the caller chose
 	// and the agent later changed.
 	WarningSettingChanged WarningKind = "setting_changed"

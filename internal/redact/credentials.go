@@ -12,9 +12,9 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 )
 
-// minSecret is the length below which a value is too likely to be ordinary
+// MinSecret is the length below which a value is too likely to be ordinary
 // text ("1", "true") to be searched for everywhere.
-const minSecret = 6
+const MinSecret = 6
 
 // Credentials picks from NAME=value pairs what a [Store] should hide:
 // the values of variables named like credentials, and the passwords and such
@@ -78,7 +78,7 @@ func secretsIn(name, value string) []string {
 			found = append(found, secretsInURL(address)...)
 		}
 	}
-	return slices.Compact(slices.DeleteFunc(found, func(s string) bool { return len(s) < minSecret }))
+	return slices.Compact(slices.DeleteFunc(found, func(s string) bool { return len(s) < MinSecret }))
 }
 
 // secretsInURL returns each both as it is written and as a server reads it.
@@ -148,7 +148,7 @@ func ServerPairs(servers []acp.MCPServer) (pairs []string) {
 			pairs = append(pairs, v.Name+"="+v.Value)
 		}
 		for _, h := range of.Headers {
-			pairs = append(pairs, h.Name+"="+h.Value)
+			pairs = append(pairs, "authorization="+h.Value) // any header may be a credential
 		}
 	}
 	return pairs

@@ -37,11 +37,10 @@ func (p place) inside(member string) place {
 // finds by its place, such as an MCP server's header, is added to the store.
 func (s *Store) Frame(frame []byte) (jsontext.Value, error) {
 	for {
-		known := s.Size()
 		var out bytes.Buffer
-		w := walk{s, jsontext.NewDecoder(bytes.NewBuffer(frame), lenient), jsontext.NewEncoder(&out, lenient)}
+		w := walk{s, new(false), jsontext.NewDecoder(bytes.NewBuffer(frame), lenient), jsontext.NewEncoder(&out, lenient)}
 		// A secret found late in the frame may also stand earlier in it.
-		if err := w.value(place{}, ""); err != nil || s.Size() == known {
+		if err := w.value(place{}, ""); err != nil || !*w.learned {
 			return bytes.TrimSpace(out.Bytes()), err
 		}
 	}
@@ -50,8 +49,9 @@ func (s *Store) Frame(frame []byte) (jsontext.Value, error) {
 // A walk copies a frame token by token, which keeps order and numbers exact.
 type walk struct {
 	*Store
-	in  *jsontext.Decoder
-	out *jsontext.Encoder
+	learned *bool
+	in      *jsontext.Decoder
+	out     *jsontext.Encoder
 }
 
 // value copies the next value, which goes by name.
@@ -121,7 +121,7 @@ func (w walk) setting(at place) error {
 	name, _ := jsontext.AppendUnquote(nil, pair["name"])
 	for member, value := range pair {
 		var out bytes.Buffer
-		inner := walk{w.Store, jsontext.NewDecoder(bytes.NewBuffer(value), lenient), jsontext.NewEncoder(&out, lenient)}
+		inner := walk{w.Store, w.learned, jsontext.NewDecoder(bytes.NewBuffer(value), lenient), jsontext.NewEncoder(&out, lenient)}
 		where, as := at, member
 		switch member {
 		case "name":
@@ -162,6 +162,6 @@ func (w walk) named(at place, name, value string) string {
 }
 
 func (w walk) hide(name, value string) string {
-	w.Add(secretsIn(name, value)...)
+	*w.learned = w.learn(secretsIn(name, value)) || *w.learned
 	return Mark
 }

@@ -5,6 +5,8 @@ package redact
 import (
 	"bytes"
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -23,29 +25,68 @@ const entrySize = 64
 // A Store holds the secrets of one agent. The zero value is empty, and safe for
 // concurrent use.
 type Store struct {
-	mu       sync.Mutex
-	secrets  []string // longest first, so that none is left half hidden
-	size     int
-	replacer *strings.Replacer // built on first use
+	mu        sync.Mutex
+	holders   map[string]int // for each secret, how many scopes and lists have it
+	lingering []string       // from closed scopes, oldest first
+	size      int
+	replacer  *strings.Replacer // built on first use
 }
 
-// Add has the values hidden from now on, also where JSON has escaped them.
+// Add has the values hidden for good, also where JSON has escaped them.
 func (s *Store) Add(values ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, value := range values {
-		if value == "" || value == Mark {
-			continue
+	for secret := range spellingsOf(values) {
+		s.hold(secret)
+	}
+}
+
+// learn is Add for values found in a frame. One that is known already keeps its
+// lifetime. It reports whether any was new.
+func (s *Store) learn(values []string) (learned bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for secret := range spellingsOf(values) {
+		if s.holders[secret] == 0 {
+			s.hold(secret)
+			learned = true
 		}
-		for _, spelling := range spellings(value) {
-			if i, known := slices.BinarySearchFunc(s.secrets, spelling, longestFirst); !known {
-				s.secrets, s.replacer = slices.Insert(s.secrets, i, spelling), nil
-				s.size += len(spelling) + entrySize
+	}
+	return learned
+}
+
+func spellingsOf(values []string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, value := range values {
+			if value == "" || value == Mark {
+				continue
+			}
+			for _, spelling := range spellings(value) {
+				if !yield(spelling) {
+					return
+				}
 			}
 		}
 	}
 }
 
+func (s *Store) hold(secret string) {
+	if s.holders == nil {
+		s.holders = map[string]int{}
+	}
+	if s.holders[secret]++; s.holders[secret] == 1 {
+		s.size, s.replacer = s.size+len(secret)+entrySize, nil
+	}
+}
+
+func (s *Store) drop(secret string) {
+	if s.holders[secret]--; s.holders[secret] == 0 {
+		delete(s.holders, secret)
+		s.size, s.replacer = s.size-len(secret)-entrySize, nil
+	}
+}
+
+// longestFirst is the order in which no secret is left half hidden.
 func longestFirst(x, y string) int { return cmp.Or(len(y)-len(x), strings.Compare(x, y)) }
 
 // Size returns about how many bytes the store holds.
@@ -58,8 +99,8 @@ func (s *Store) Size() int {
 func (s *Store) hideKnown(text string) string {
 	s.mu.Lock()
 	if s.replacer == nil {
-		pairs := make([]string, 0, 2*len(s.secrets))
-		for _, secret := range s.secrets {
+		pairs := make([]string, 0, 2*len(s.holders))
+		for _, secret := range slices.SortedFunc(maps.Keys(s.holders), longestFirst) {
 			pairs = append(pairs, secret, Mark)
 		}
 		s.replacer = strings.NewReplacer(pairs...)

@@ -29,6 +29,13 @@ func (t *Buffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// Size returns how many bytes the buffer holds.
+func (t *Buffer) Size() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.data)
+}
+
 // Text returns at most Limit bytes of valid UTF-8, and whether earlier output
 // is missing. Unless final, it leaves out a character that is not yet whole.
 func (t *Buffer) Text(final bool) (string, bool) {

@@ -10,15 +10,6 @@ import (
 	"github.com/acpdrive/acpdrive/driver/internal/workspace"
 )
 
-// locate returns the file that path leads to, if Check has no objection.
-func (h *Host) locate(ctx context.Context, path string, write bool, content string) (workspace.File, error) {
-	file, err := h.files.Locate(path)
-	if err == nil && h.cfg.Check != nil {
-		return file, h.cfg.Check(ctx, file.Path(), write, content)
-	}
-	return file, fileError(path, err)
-}
-
 // ReadFile checks a request to read. The builder does the reading.
 func (h *Host) ReadFile(ctx context.Context, asked *acp.ReadTextFileRequest) (Builder, error) {
 	window := workspace.Window{Lines: workspace.All, MaxBytes: h.cfg.MaxFileBytes}
@@ -33,8 +24,11 @@ func (h *Host) ReadFile(ctx context.Context, asked *acp.ReadTextFileRequest) (Bu
 	}
 	read := func() (string, error) { return h.files.Read(ctx, asked.Path, window) }
 	if h.cfg.Check != nil {
-		file, err := h.locate(ctx, asked.Path, false, "")
+		file, err := h.files.Locate(asked.Path)
 		if err != nil {
+			return nil, fileError(asked.Path, err)
+		}
+		if err := h.cfg.Check(ctx, file.Path(), false, ""); err != nil {
 			return nil, err
 		}
 		read = func() (string, error) { return file.Read(ctx, window) }
@@ -48,13 +42,22 @@ func (h *Host) ReadFile(ctx context.Context, asked *acp.ReadTextFileRequest) (Bu
 	}, nil
 }
 
-// WriteFile serves a request to write.
-func (h *Host) WriteFile(ctx context.Context, asked *acp.WriteTextFileRequest) error {
+// WriteFile serves a request to write, after the earlier ones for the same file.
+func (h *Host) WriteFile(ctx context.Context, asked *acp.WriteTextFileRequest, place *Place) error {
 	if limit := h.cfg.MaxFileBytes; len(asked.Content) > limit {
 		return fileError(asked.Path, fmt.Errorf("%w: the limit is %d bytes", workspace.ErrTooLarge, limit))
 	}
-	file, err := h.locate(ctx, asked.Path, true, asked.Content)
+	file, err := h.files.Locate(asked.Path)
 	if err != nil {
+		return fileError(asked.Path, err)
+	}
+	place.setFile(file.Target())
+	if h.cfg.Check != nil {
+		if err := h.cfg.Check(ctx, file.Path(), true, asked.Content); err != nil {
+			return err
+		}
+	}
+	if err := place.wait(ctx); err != nil {
 		return err
 	}
 	if err := h.begin(ctx); err != nil {

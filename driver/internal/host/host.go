@@ -32,8 +32,11 @@ type Config struct {
 	Force context.Context
 	// MaxOutputBytes is the most output kept of a command. Zero means 1 MiB.
 	MaxOutputBytes int
-	// MaxTerminals bounds those that are not released. Zero means 64.
+	// MaxTerminals bounds the terminals that have processes. Zero means 64.
 	MaxTerminals int
+	// MadeRoom is told of a finished terminal whose background processes were
+	// ended to stay within MaxTerminals.
+	MadeRoom func(acp.TerminalID)
 }
 
 // A Host is safe for concurrent use. End and Wait also work on nil.

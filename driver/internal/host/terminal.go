@@ -82,13 +82,13 @@ func (h *Host) CreateTerminal(ctx context.Context, asked *acp.CreateTerminalRequ
 	if asked.OutputByteLimit != nil {
 		limit = int(min(*asked.OutputByteLimit, int64(limit)))
 	}
-	t, err := h.terminals.add(h.cfg.MaxTerminals, func() (*Terminal, error) {
+	t, err := h.terminals.add(ctx, h.cfg.MaxTerminals, func() (*Terminal, error) {
 		cmd, err := h.cfg.Command(ctx, asked)
 		if err != nil {
 			return nil, err
 		}
 		return h.start(ctx, cmd, limit)
-	})
+	}, h.cfg.MadeRoom)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,11 @@ package terminal
 
 import "github.com/acpdrive/acpdrive/teardown"
 
-func shell(line string) (string, []string) { return "/bin/sh", []string{"-c", line} }
+func systemShell() string { return "/bin/sh" }
 
-func quoteForShell(cmd teardown.Command) teardown.Command { return cmd }
+// defaultPath is what execvp searches when PATH is not set.
+func defaultPath() string { return "/bin:/usr/bin" }
+
+func shellArgs(_, line string) []string { return []string{"-c", line} }
+
+func adaptToShell(cmd teardown.Command) (teardown.Command, error) { return cmd, nil }

@@ -22,13 +22,17 @@ type Terminal struct {
 // keeps the two in order, and keeps the last limit bytes. What the command
 // leaves in the background runs until Stop, which must be called.
 func Start(cmd teardown.Command, opts *teardown.Options, limit int) (*Terminal, error) {
+	cmd, err := adaptToShell(cmd)
+	if err != nil {
+		return nil, err
+	}
 	out, child, err := pipe.NewOutput()
 	if err != nil {
 		return nil, err
 	}
 	defer child.Close()
 	cmd.Stdout, cmd.Stderr, cmd.Linger = child, child, true
-	tree, err := teardown.Start(quoteForShell(cmd), opts)
+	tree, err := teardown.Start(cmd, opts)
 	if err != nil {
 		_ = out.Close()
 		return nil, err
@@ -71,6 +75,15 @@ func (t *Terminal) Output() (text string, truncated bool, exit *teardown.ExitSta
 	exit = t.ExitStatus()
 	text, truncated = t.output.Text(exit != nil)
 	return text, truncated, exit
+}
+
+// Size returns how many bytes of output are kept.
+func (t *Terminal) Size() int { return t.output.Size() }
+
+// Empty reports whether the command's tree was seen to have no process left.
+func (t *Terminal) Empty() bool {
+	members, err := t.tree.Members()
+	return len(members) == 0 && err == nil
 }
 
 // Stop is [teardown.Process.Stop], after which the pipe is closed too.

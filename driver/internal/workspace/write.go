@@ -7,10 +7,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
+// Target returns the file's path with no link in it.
+func (f File) Target() string { return filepath.Join(f.dir.real, f.name) }
+
 // Write creates or replaces the file, and creates its parents. It renames a
-// finished copy into place, so the file is always wholly old or wholly new.
+// finished copy into place, so the file is always wholly old or wholly new. A
+// file that is a mount point cannot be replaced, and is written in place.
 func (f File) Write(ctx context.Context, text string) error {
 	parent, err := f.openParent(true)
 	if err != nil {
@@ -20,18 +25,44 @@ func (f File) Write(ctx context.Context, text string) error {
 	name := filepath.Base(f.name)
 	// A rename alone would replace a file that we may not write to.
 	file, old, err := openRegular(parent, name, os.O_WRONLY)
+	mounted := false
 	if err == nil {
+		mounted = isMountPoint(file)
 		err = file.Close()
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	if !mounted {
+		if err := replace(ctx, parent, name, text, old); !errors.Is(err, syscall.EBUSY) {
+			return err
+		}
+	}
+	return overwrite(ctx, parent, name, text)
+}
+
+func overwrite(ctx context.Context, parent *os.Root, name, text string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	file, _, err := openRegular(parent, name, os.O_WRONLY)
+	if err != nil {
+		return err
+	}
+	if _, err = file.WriteString(text); err == nil {
+		err = errors.Join(file.Truncate(int64(len(text))), file.Sync())
+	}
+	return errors.Join(err, file.Close())
+}
+
+func replace(ctx context.Context, parent *os.Root, name, text string, old fs.FileInfo) error {
 	mode := fs.FileMode(0o666)
 	if old != nil {
 		mode = 0o600 // until it has the old file's owner
 	}
 	draft := ".acpdrive-" + rand.Text()
-	if file, err = parent.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
+	file, err := parent.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
 		return err
 	}
 	if err = errors.Join(fill(file, text, old), file.Close(), ctx.Err()); err == nil {

@@ -1,0 +1,31 @@
+package redact
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestClosedScopesAreForgottenInTime(t *testing.T) {
+	var store Store
+	var open Scope
+	store.Add("for-good")
+	store.AddTo(&open, "still-open")
+	sizes := map[int]int{}
+	for n := range 1000 {
+		var scope Scope
+		token := fmt.Sprintf("token-%04d", n)
+		store.AddTo(&scope, token, "for-good", "still-open")
+		if _, err := store.Frame(fmt.Appendf(nil, `{"headers":{"api-key":%q}}`, token)); err != nil {
+			t.Fatal(err)
+		}
+		store.Close(&scope, func() string { return "stderr quotes token-0001" })
+		sizes[n] = store.Size()
+	}
+	if sizes[999] != sizes[200] {
+		t.Errorf("the store grew from %d to %d bytes", sizes[200], sizes[999])
+	}
+	got := store.Text("for-good still-open token-0001 token-0999 token-0002")
+	if want := "[redacted] [redacted] [redacted] [redacted] token-0002"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
