@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/acpdrive/acpdrive/bench/internal/work"
 	"github.com/acpdrive/acpdrive/teardown"
@@ -38,6 +39,8 @@ var rows = []row{
 	{"scale-receipts", func(b *bench) { scale(b, "Orphans reaped by their receipts", 100, fleet(work.Receipts)) }},
 	{"scale-batch", func(b *bench) { scale(b, "Batch tasks", 100, fleet(work.Batch, b.build(cli), b.build(fastAgent))) }},
 	{"keeper", keeperCost},
+	{"watch", watch},
+	{"runaway", runaway},
 }
 
 func rowNames() (names []string) {
@@ -237,4 +240,29 @@ func keeperCost(b *bench) {
 	b.report.cost("A keeper's memory (PSS), as `acpdrive-keeper`", mebibytes.of(get(f[1], work.ChildMemory)))
 	b.report.cost("A keeper's threads", count.of(get(f[1], work.ChildThreads)))
 	b.report.cost("An agent's descriptors in the host, with a keeper and a receipt", count.of(get(f[1], work.Descriptors)))
+}
+
+func watch(b *bench) {
+	free := fleet(work.Watch, b.build(fastAgent))(b.size(100))
+	free.Span = time.Duration(b.size(5000)) * time.Millisecond
+	limited := free
+	limited.MaxMemory = 256 << 20
+	if b.err != nil {
+		return
+	}
+	defer b.crowd(b.size(1000))()
+	f := b.measure(min(b.rounds, 3), trial{ours, limited}, trial{ours, free})
+	share := func(f work.Figures) float64 { return get(f, work.CPU) / get(f, work.Wall) }
+	b.report.target("Watching 100 idle agents among 1,000 other processes: share of a core", share(f[0]), percent, atMost(1), bound{})
+	b.report.cost("The same agents with no limit: share of a core", percent.of(share(f[1])))
+}
+
+func runaway(b *bench) {
+	job := work.Job{Kind: work.Runaway, Agent: []string{b.build(fastAgent)}, MaxMemory: 256 << 20, N: b.size(5)}
+	if b.err != nil {
+		return
+	}
+	defer b.crowd(b.size(1000))()
+	f := b.measure(1, trial{ours, job})[0]
+	b.report.target("A tool that grows by 200 MiB a second: memory past the limit, at worst", get(f, work.Overshoot), mebibytes, atMost(100), bound{})
 }

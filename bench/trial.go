@@ -129,7 +129,7 @@ func (t trial) verify(got work.Tally) error {
 	turns := t.job.Warm + t.job.N
 	var want work.Tally
 	switch t.job.Kind {
-	case work.Sessions, work.Receipts, work.Batch: // these check for themselves
+	case work.Sessions, work.Receipts, work.Batch, work.Runaway: // these check for themselves
 	case work.Start: // the stub echoes the prompt
 		for range turns {
 			want.Add(t.job.Turn.String())

@@ -23,7 +23,12 @@ import (
 func main() {
 	linger := flag.Bool("linger", false, "stay for a minute after the input has ended")
 	stubborn := flag.Bool("stubborn", false, "ignore TERM")
+	growing := flag.Bool("grow", false, "be a runaway tool, and no agent")
 	flag.Parse()
+	if *growing {
+		grow()
+		return
+	}
 	if *stubborn {
 		signal.Ignore(syscall.SIGTERM)
 	}
@@ -33,6 +38,16 @@ func main() {
 	}
 	if *linger {
 		time.Sleep(time.Minute)
+	}
+}
+
+// grow takes 200 MiB a second, up to 2 GiB, and prints what it holds.
+func grow() {
+	const step, pause = 2 << 20, 10 * time.Millisecond
+	var held [][]byte
+	for began := time.Now(); len(held) < 1024; time.Sleep(time.Until(began.Add(time.Duration(len(held)) * pause))) {
+		held = append(held, bytes.Repeat([]byte{1}, step))
+		fmt.Println(len(held) * step)
 	}
 }
 

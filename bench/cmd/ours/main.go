@@ -24,6 +24,8 @@ func main() {
 	runners[work.Receipts] = receipts
 	runners[work.Abandon] = abandon
 	runners[work.Batch] = batch
+	runners[work.Watch] = watch
+	runners[work.Runaway] = runaway
 	work.Main(runners)
 }
 
@@ -39,6 +41,7 @@ func start(job work.Job, stop teardown.Options, flags ...string) (*driver.Agent,
 		stop.StateDir = stateDir(job)
 	}
 	cmd := driver.Command{Path: job.Agent[0], Args: append(flags, job.Agent[1:]...)}
+	cmd.Limits.MemoryBytes = job.MaxMemory
 	if job.Confine {
 		cmd.Confine = teardown.ConfineTo(job.Dir)
 	}

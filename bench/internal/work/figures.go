@@ -16,7 +16,7 @@ type Figures map[Metric]float64
 // A Metric names a figure.
 type Metric string
 
-// The metrics. All but the last two are of the client's process alone.
+// The metrics. All but the last three are of the client's process alone.
 const (
 	CPU          Metric = "cpu"     // user and system time
 	Wall         Metric = "wall"    // elapsed time
@@ -31,6 +31,7 @@ const (
 	Descriptors  Metric = "descriptors"
 	ChildMemory  Metric = "childMemory" // a child's proportional set size
 	ChildThreads Metric = "childThreads"
+	Overshoot    Metric = "overshoot" // the memory that a tree had beyond its limit
 )
 
 // Repeat calls do warm times, and measures n calls more.

@@ -25,7 +25,9 @@ type Job struct {
 	Keeper     bool
 	KeeperPath string
 	Receipts   bool
-	Confine    bool // signals, and writes outside Dir
+	MaxMemory  int64
+	Span       time.Duration // of a Watch
+	Confine    bool          // signals, and writes outside Dir
 
 	Profile string // a file for a CPU profile
 }
@@ -45,6 +47,8 @@ const (
 	Slow     = "slow"     // prompts beside a consumer that sleeps over each update
 	Receipts = "receipts" // orphans to reap
 	Abandon  = "abandon"  // the host that leaves those orphans
+	Watch    = "watch"    // idle agents, for a Span
+	Runaway  = "runaway"  // tools that grow until they are killed
 	Batch    = "batch"    // tasks for the acpdrive command, which Agent starts with
 )
 
