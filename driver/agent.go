@@ -27,6 +27,7 @@ type Agent struct {
 	link         link
 	rpc          *rpc.Conn
 	record       *transcript.Writer
+	stderrLines  *lineWriter // nil without OnOutput
 	initResponse atomic.Pointer[acp.InitializeResponse]
 	secrets      redact.Store
 	writes       host.WriteQueue
@@ -119,7 +120,7 @@ func (a *Agent) spawn(cmd Command) error {
 		a.enqueue(0, func() { <-ready })
 		a.emit(Event{Kind: EventSpawn})
 	}
-	proc, err := stdio.Start(run, &stop, &stdio.Options{MaxMessageBytes: a.opts.MaxMessageBytes, Stderr: a.opts.Stderr})
+	proc, err := stdio.Start(run, &stop, &stdio.Options{MaxMessageBytes: a.opts.MaxMessageBytes, Stderr: a.stderrWriter()})
 	if err != nil {
 		return both(err, a.closeRecord())
 	}
@@ -136,7 +137,8 @@ func (a *Agent) spawn(cmd Command) error {
 func (a *Agent) PID() int { return a.link.pid() }
 
 // Stderr returns the end of the agent's standard error, at most 4 KiB, with
-// the credentials that it was given redacted.
+// the credentials that it was given redacted. To fit, it leaves out the middle
+// of long stack traces first.
 func (a *Agent) Stderr() string { return a.secrets.Text(a.link.stderr()) }
 
 // Err returns nil while the agent can be used. After that it returns the first

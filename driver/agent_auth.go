@@ -73,6 +73,7 @@ func (a *Agent) AuthMethods() []AuthMethod {
 
 // Authenticate authenticates with a method that the agent offers, other than
 // a terminal one. If the method is refused, the error is an [*AuthError].
+// A link that the agent prints meanwhile goes to [Options.OnOutput].
 func (a *Agent) Authenticate(ctx context.Context, method acp.AuthMethodID) error {
 	methods := a.AuthMethods()
 	var err error
@@ -82,7 +83,9 @@ func (a *Agent) Authenticate(ctx context.Context, method acp.AuthMethodID) error
 	case methods[i].Type == acp.AuthTerminal:
 		err = fmt.Errorf("%w: authentication by %q needs a terminal", ErrUnsupported, method)
 	default:
+		a.auth.underWay.Add(1)
 		err = a.callOnce(ctx, acp.MethodAuthenticate, &acp.AuthenticateRequest{MethodID: method}, nil)
+		a.auth.underWay.Add(-1)
 		if err == nil {
 			a.auth.logins.Store(&loginResult{})
 		}
@@ -102,8 +105,9 @@ func (a *Agent) Logout(ctx context.Context) error {
 }
 
 type authState struct {
-	lock   chan struct{}               // held while logging in
-	logins atomic.Pointer[loginResult] // the latest; nil before the first
+	underWay atomic.Int32                // calls of authenticate that have no answer yet
+	lock     chan struct{}               // held while logging in
+	logins   atomic.Pointer[loginResult] // the latest; nil before the first
 }
 
 type loginResult struct{ err error }

@@ -99,6 +99,7 @@ func (a *Agent) tearDown(cause error, sessions []*Session) {
 		left = append(left, s.host.Wait(a.force))
 	}
 	left = append(left, a.closeRecord())
+	a.stderrLines.flush()
 	a.reportRepeats(0)
 	var known bool
 	if a.report, known = a.link.report(a.force); known {

@@ -62,6 +62,9 @@ func (a *Agent) owesAnswer() bool {
 }
 
 func (a *Agent) warnOfFault(fault rpc.Fault, why string, text []byte) {
+	if fault == rpc.Noise && a.showLogin(text) {
+		return
+	}
 	switch fault {
 	case rpc.Noise:
 		a.warn(nil, WarningNoise, "skipped output that is not a message", string(text[:min(len(text), maxRedactedBytes)]))

@@ -69,6 +69,10 @@ type Options struct {
 	// Stderr, if set, is given a copy of the agent's standard error, not
 	// redacted. The agent blocks while Stderr does.
 	Stderr io.Writer
+	// OnOutput, if set, is given each line of the agent's standard error.
+	// While the agent authenticates, it is also given the lines of standard
+	// output that are not messages. Calls come in order with OnEvent's.
+	OnOutput func(Output)
 	// Record names a file to write a transcript to, which the stub agent can
 	// replay. A "*" in the name becomes a random string, so that agents can
 	// share one Options.
