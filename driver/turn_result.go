@@ -38,7 +38,7 @@ type Result struct {
 	// Messages is Text split into the agent's messages, and shares its memory.
 	// A message ends where the chunks' messageId changes, or where a new tool
 	// call comes between them. No message is empty.
-	Messages []string `json:"-"`
+	Messages []string `json:"messages,omitempty"`
 	// Meta is the _meta of the agent's answer.
 	Meta json.RawMessage `json:"_meta,omitempty"`
 }

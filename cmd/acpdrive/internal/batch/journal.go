@@ -21,8 +21,8 @@ import (
 )
 
 // maxLineBytes is above the longest result that can be written: 64 MiB of text,
-// each byte of which may need six in JSON.
-const maxLineBytes = 448 << 20
+// once whole and once as messages, each byte of which may need six in JSON.
+const maxLineBytes = 832 << 20
 
 // A success is what is kept of a task's last "ok".
 type success struct {

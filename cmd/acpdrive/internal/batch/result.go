@@ -41,6 +41,8 @@ type Result struct {
 	Truncated  bool           `json:"truncated,omitempty"`
 	Usage      *acp.Usage     `json:"usage,omitempty"`
 	SessionID  acp.SessionID  `json:"sessionId,omitempty"`
+	// Messages is Text split into the agent's messages.
+	Messages []string `json:"messages,omitempty"`
 	audit.Findings
 	// Stderr is the end of the agent's, if the task failed or was empty.
 	Stderr     string    `json:"stderr,omitempty"`
@@ -57,7 +59,7 @@ type Result struct {
 
 func newResult(task tasklist.Task, began time.Time, turn driver.Result, err error) Result {
 	r := Result{
-		ID: task.ID, Status: statusOf(turn, err), Text: turn.Text, Err: err, PromptHash: task.PromptHash(),
+		ID: task.ID, Status: statusOf(turn, err), Text: turn.Text, Messages: turn.Messages, Err: err, PromptHash: task.PromptHash(),
 		StopReason: turn.StopReason, Empty: turn.Empty, Truncated: turn.Truncated, Usage: turn.Usage,
 		StartedAt: began.UTC().Truncate(time.Millisecond), DurationMS: time.Since(began).Milliseconds(), Version: formatVersion,
 	}

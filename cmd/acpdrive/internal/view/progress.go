@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -44,7 +43,6 @@ type Progress struct {
 	ended    []acp.ToolCallID // the latest
 	refused  []acp.ToolCallID // the latest
 	plan     []acp.PlanEntry
-	message  acp.MessageID // of the latest chunk of the reply
 	prompted bool
 	hinted   map[string]bool
 }
@@ -70,10 +68,9 @@ func (p *Progress) Update(n driver.SessionUpdate) {
 	p.prompted = p.prompted || n.Turn != nil
 	switch u := n.Update.(type) {
 	case *acp.AgentMessageChunk:
-		if u.MessageID != "" && p.message != "" && u.MessageID != p.message {
+		if n.StartsMessage {
 			p.console.EndReply()
 		}
-		p.message = cmp.Or(u.MessageID, p.message)
 		p.chunk(u.Content, n.Turn != nil)
 	case *acp.AgentThoughtChunk:
 		if p.console.Watched() {
