@@ -32,7 +32,7 @@ func Example() {
 
 	report, err := p.Stop(context.Background())
 	if err != nil {
-		log.Fatal(err) // something could not be ended
+		log.Fatal(err) // a process is left, or may be
 	}
 	fmt.Printf("%v after %s; swept %d\n", report.Exit, report.EndedBy, len(report.Swept))
 	// Output: exited with status 3 after hangup; swept 1

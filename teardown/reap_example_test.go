@@ -9,7 +9,8 @@ import (
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
-// A host reaps when it starts, to end what an earlier run of it left.
+// A host reaps when it starts, to end what an earlier run of it left. That
+// run set Options.Label to the same text.
 func ExampleReap() {
 	ctx := context.Background()
 	stateDir, err := os.MkdirTemp("", "state") // or teardown.DefaultStateDir()
@@ -18,12 +19,12 @@ func ExampleReap() {
 	}
 	defer os.RemoveAll(stateDir)
 
-	findings, err := teardown.Reap(ctx, stateDir, nil)
+	findings, err := teardown.Reap(ctx, stateDir, &teardown.ReapOptions{Label: "orchestrator-1", Wait: true})
 	if err != nil {
 		log.Fatal(err)
 	}
 	for _, f := range findings {
-		if f.Verdict == teardown.VerdictFailure {
+		if f.Verdict == teardown.VerdictFailure || f.Report != nil && f.Report.Unverified != "" {
 			log.Printf("process %d, receipt %q: %s", f.PID, f.Receipt, f.Diagnostic)
 		}
 	}
