@@ -11,6 +11,7 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver/internal/hooks"
 	"github.com/acpdrive/acpdrive/driver/internal/host"
+	"github.com/acpdrive/acpdrive/driver/internal/leftover"
 	"github.com/acpdrive/acpdrive/driver/internal/routes"
 	"github.com/acpdrive/acpdrive/internal/redact"
 	"github.com/acpdrive/acpdrive/internal/rpc"
@@ -45,12 +46,13 @@ type Agent struct {
 	pendingURLs pendingURLs
 	toWake      *Session // has updates that its consumers have not been told of
 
-	closing  sync.Once
-	force    context.Context // ends when teardown is to skip its waits
-	forceNow context.CancelFunc
-	done     chan struct{}
-	report   teardown.Report // set before done is closed
-	closeErr error           // likewise
+	closing   sync.Once
+	force     context.Context // ends when teardown is to skip its waits
+	forceNow  context.CancelFunc
+	done      chan struct{}
+	report    teardown.Report // set before done is closed
+	closeErr  error           // likewise
+	terminals *leftover.Log   // of all that have ended; nil unless they are offered
 
 	mu       sync.Mutex
 	err      error
@@ -103,6 +105,9 @@ func newAgent(ctx context.Context, opts *Options) (a *Agent, err error) {
 	a.auth.lock = make(chan struct{}, 1)
 	a.hooks.Init(a.opts.MaxQueueBytes, func(hook func()) { hook() }, func(_ func(), err error) { hooks.LogPanic(a.log, err) })
 	a.secrets.Add(a.opts.Secrets...)
+	if a.opts.Terminals != nil {
+		a.terminals = &leftover.Log{}
+	}
 	if a.opts.Record != "" {
 		a.record, err = transcript.Create(a.opts.Record, &a.secrets)
 	}

@@ -89,26 +89,26 @@ func (a *Agent) tearDown(cause error, sessions []*Session) {
 		a.closeSessions(sessions)
 		a.rpc.Fail(cause)
 	}
-	left := []error{a.link.conn.Shutdown(a.force)}
+	left := a.link.conn.Shutdown(a.force)
 	select {
 	case <-a.rpc.Drained():
 	case <-time.After(drainWait):
 	}
 	for _, s := range sessions {
 		s.retire()
-		left = append(left, s.host.Wait(a.force))
+		_ = s.host.Wait(a.force) // a.terminals has the error
 	}
-	left = append(left, a.closeRecord())
+	left = errors.Join(left, a.terminals.Err())
+	a.closeErr = errors.Join(left, a.closeRecord())
 	a.stderrLines.flush()
 	a.reportRepeats(0)
-	var known bool
-	if a.report, known = a.link.report(a.force); known {
-		a.emit(Event{Kind: EventSweep, Report: &a.report, Err: left[0]})
+	report, known := a.link.report(a.force)
+	if a.report = a.terminals.Weaken(report); known {
+		a.emit(Event{Kind: EventSweep, Report: &a.report, Err: left})
 		a.emit(Event{Kind: EventExit, Report: &a.report, Err: cause})
 	} else {
 		a.emit(Event{Kind: EventExit, Err: cause})
 	}
-	a.closeErr = errors.Join(left...)
 	a.forceNow()
 	close(a.done)
 }

@@ -176,6 +176,7 @@ func (l *Lease) Agent() *Agent { return l.lease.Member().Agent }
 // waiting. The agent is then ended, unless all of these are true:
 //   - [PoolConfig.MaxUses] allows another task;
 //   - it has answered every call, including the cancelled ones;
+//   - its terminals have left nothing running;
 //   - it answers a ping.
 func (l *Lease) Release() { l.lease.End(true) }
 

@@ -34,6 +34,9 @@ func (a poolAgent) Check(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := a.terminals.Err(); err != nil { // of a session that the task closed
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, a.opts.CancelGrace)
 	defer cancel()
 	err := a.callOnce(ctx, methodPing, &struct{}{}, nil)

@@ -40,6 +40,7 @@ func (s *Session) newHost() *host.Host {
 	}
 	if t := a.opts.Terminals; t != nil {
 		cfg.MaxOutputBytes, cfg.MaxTerminals = t.MaxOutputBytes, t.MaxPerSession
+		cfg.Ended = a.terminals.Add
 		cfg.MadeRoom = func(id acp.TerminalID) {
 			a.warn(s, WarningTerminalEnded, "ended what a finished command had left running, to make room for a new terminal", string(id))
 		}

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/leftover"
 	"github.com/acpdrive/acpdrive/driver/internal/workspace"
 	"github.com/acpdrive/acpdrive/teardown"
 )
@@ -28,6 +29,8 @@ type Config struct {
 	Command func(context.Context, *acp.CreateTerminalRequest) (teardown.Command, error)
 	// Teardown says how terminals are ended.
 	Teardown teardown.Options
+	// Ended is told how each terminal's teardown went, before Wait returns.
+	Ended func(teardown.Report, error)
 	// Force, once it ends, has terminals killed without the gentle steps.
 	Force context.Context
 	// MaxOutputBytes is the most output kept of a command. Zero means 1 MiB.
@@ -48,11 +51,11 @@ type Host struct {
 	force    context.Context // ends when terminals are to be killed at once
 	forceNow context.CancelFunc
 	work     sync.WaitGroup // writes and terminals; never Check or Command
+	left     leftover.Log
 
 	mu     sync.Mutex
 	life   context.Context // ends with End
 	finish context.CancelFunc
-	left   error // what could not be ended
 }
 
 // New returns a host, which must be ended.
@@ -99,9 +102,7 @@ func (h *Host) Wait(ctx context.Context) error {
 	}
 	defer context.AfterFunc(ctx, h.forceNow)()
 	h.work.Wait()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.left
+	return h.left.Err()
 }
 
 func invalidParams(format string, args ...any) *acp.Error {

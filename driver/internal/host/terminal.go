@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -128,11 +127,13 @@ func (h *Host) start(ctx context.Context, cmd teardown.Command, limit int) (t *T
 		defer close(t.gone)
 		defer context.AfterFunc(h.cfg.Force, h.forceNow)()
 		<-life.Done()
-		if t.err = t.Stop(h.force); t.err != nil {
-			h.mu.Lock()
-			defer h.mu.Unlock()
-			h.left = errors.Join(h.left, fmt.Errorf("terminal %s: %w", t.id, t.err))
+		var report teardown.Report
+		var left error
+		if report, t.err = t.Stop(h.force); t.err != nil {
+			left = fmt.Errorf("terminal %s: %w", t.id, t.err)
 		}
+		h.left.AddError(left)
+		h.cfg.Ended(report, left)
 	})
 	return t, nil
 }

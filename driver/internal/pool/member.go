@@ -2,12 +2,9 @@ package pool
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"time"
-
-	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // staleSpare is how long after its start an unused member is lent unchecked.
@@ -199,7 +196,7 @@ func (p *Pool[M]) awaitEnd(m *slot[M]) {
 		if died = died && m.uses == 0; died {
 			p.dying.fail(m.after)
 		}
-		p.noteLeft(err)
+		p.left.AddError(err)
 		delete(p.members, m)
 		p.freeSlot(m)
 	})
@@ -208,16 +205,6 @@ func (p *Pool[M]) awaitEnd(m *slot[M]) {
 	}
 	if err != nil {
 		m.agent.Logger().Warn("an agent of the pool was not closed cleanly", "error", err)
-	}
-}
-
-func (p *Pool[M]) noteLeft(err error) {
-	limit := maxErrors
-	if errors.Is(err, teardown.ErrUnverified) && !errors.Is(err, teardown.ErrStillRunning) {
-		limit /= 2 // every agent of a host can be unverified, and must leave room for worse
-	}
-	if err != nil && len(p.left) < limit {
-		p.left = append(p.left, err)
 	}
 }
 

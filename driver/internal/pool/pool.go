@@ -5,14 +5,12 @@ package pool
 import (
 	"container/list"
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"time"
-)
 
-// maxErrors bounds the errors of teardown that a pool keeps for Shutdown.
-const maxErrors = 16
+	"github.com/acpdrive/acpdrive/driver/internal/leftover"
+)
 
 // Config is as the driver's PoolConfig, checked and with its defaults filled in.
 type Config struct {
@@ -42,7 +40,7 @@ type Pool[M Member] struct {
 	failing, dying   backoff // after starts that failed, and spares that died
 	retry            *time.Timer
 	totals           Stats
-	left             []error
+	left             leftover.Log
 }
 
 // New returns a pool whose members open starts. It begins to start the spares.
@@ -142,7 +140,5 @@ func (p *Pool[M]) Shutdown(ctx context.Context) error {
 		}
 	})
 	p.running.Wait()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return errors.Join(p.left...)
+	return p.left.Err()
 }

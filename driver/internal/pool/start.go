@@ -84,9 +84,9 @@ func (p *Pool[M]) started(start *attempt[M], m *slot[M], err error) {
 			wanted, p.starts = true, slices.Delete(p.starts, i, i+1)
 		}
 		if errors.Is(err, teardown.ErrStillRunning) {
-			p.noteLeft(err)
+			p.left.AddError(err)
 		} else if errors.Is(err, teardown.ErrUnverified) {
-			p.noteLeft(fmt.Errorf("%w, after a failed start (%s)", teardown.ErrUnverified, err.Error()))
+			p.left.AddError(fmt.Errorf("%w, after a failed start (%s)", teardown.ErrUnverified, err.Error()))
 		}
 		if err == nil {
 			p.totals.Starts++

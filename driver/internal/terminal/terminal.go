@@ -87,12 +87,12 @@ func (t *Terminal) Empty() bool {
 }
 
 // Stop is [teardown.Process.Stop], after which the pipe is closed too.
-func (t *Terminal) Stop(ctx context.Context) error {
-	_, err := t.tree.Stop(ctx)
+func (t *Terminal) Stop(ctx context.Context) (teardown.Report, error) {
+	report, err := t.tree.Stop(ctx)
 	select {
 	case <-t.tree.Exited():
 		<-t.released
 	default: // it could not be ended; its pipe goes when it does
 	}
-	return err
+	return report, err
 }

@@ -54,13 +54,16 @@ func TestTheDriversMechanismsImportOnlyWhatIsBelowThem(t *testing.T) {
 		"queue":     nil,
 		"workspace": nil,
 		"hooks":     {"driver/internal/queue"},
-		"updates":   {"acp"},
-		"tools":     {"acp"},
+		"updates":   {"driver/internal/memsize", "acp"},
+		"tools":     {"driver/internal/memsize", "acp"},
 		"routes":    {"acp", "driver/internal/queue"},
 		"pathrule":  {"acp", "driver/internal/workspace"},
 		"terminal":  {"teardown"},
-		"host":      {"acp", "teardown", "driver/internal/terminal", "driver/internal/workspace"},
-		"pool":      {"teardown", "driver/internal/hooks"},
+		"form":      {"acp"},
+		"memsize":   nil,
+		"leftover":  {"teardown"},
+		"host":      {"driver/internal/leftover", "acp", "teardown", "driver/internal/terminal", "driver/internal/workspace"},
+		"pool":      {"teardown", "driver/internal/leftover", "driver/internal/hooks"},
 	}
 	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"driver/internal/...").Output()
 	if err != nil {
