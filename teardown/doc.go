@@ -13,4 +13,7 @@
 // environment. A keeper (see [KeeperMain]) also finds those that hide from a
 // scan, and ends the tree if the host dies. The limits on each platform are in
 // docs/teardown.md.
+//
+// While the tree lives, [Command.Confine] can keep it from signalling other
+// processes and from writing outside given folders. See docs/containment.md.
 package teardown
