@@ -41,3 +41,17 @@ func TestKeeperRefusesAFeatureOfALaterRelease(t *testing.T) {
 	job := keeperJob{Version: keeperVersion, Attr: new(syscall.SysProcAttr), Needs: []keeperFeature{featureConfine, "teleport"}}
 	contains(t, newKeeperError(job.check()).refusalOf(job, "path").Error(), "has no teleport")
 }
+
+func TestConfinedTreeStartsInItsCgroupAndCannotLeave(t *testing.T) {
+	inBothModes(t, func(t *testing.T, opts Options) {
+		dir := testCgroup(t)
+		cmd := sh(`(echo 0 >` + dir + `/../cgroup.procs) 2>/dev/null; echo $?; ` + linger)
+		cmd.Limits.Cgroup, cmd.Confine = dir, Confinement{Writes: true, BestEffort: true}
+		s := startOn(t, native, cmd, opts)
+		if s.line() == "0" {
+			t.Error("a process left the cgroup")
+		}
+		s.ready(1)
+		equal(t, EvidenceCgroup, s.stop().Evidence)
+	})
+}
