@@ -17,10 +17,9 @@ var errPoolClosed = fmt.Errorf("pool is %w", ErrClosed)
 // answering, and never runs a task a second time. Its methods are safe for
 // concurrent use. It must be closed.
 type Pool struct {
-	pool     *pool.Pool[poolAgent]
-	open     opener
-	confines bool
-	opts     Options
+	pool *pool.Pool[poolAgent]
+	open opener
+	cfg  PoolConfig
 }
 
 // NewPool returns a pool of agents that are started from cmd. It begins to
@@ -66,15 +65,15 @@ func newPool(cfg PoolConfig, open opener) (*Pool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("new pool: %w", err)
 	}
-	p := &Pool{open: open, confines: cfg.Confine != nil, opts: cfg.Options}
-	limits := pool.Config{Size: cfg.Size, Warm: cfg.Warm, MaxUses: cfg.MaxUses, MaxAge: cfg.MaxAge, MaxIdle: cfg.MaxIdle, Logger: p.opts.Logger}
+	p := &Pool{open: open, cfg: cfg}
+	limits := pool.Config{Size: cfg.Size, Warm: cfg.Warm, MaxUses: cfg.MaxUses, MaxAge: cfg.MaxAge, MaxIdle: cfg.MaxIdle, Logger: p.cfg.Options.Logger}
 	p.pool = pool.New(limits, p.starter(nil))
 	return p, nil
 }
 
 func (p *Pool) starter(dirs []string) func(context.Context) (poolAgent, error) {
 	return func(ctx context.Context) (poolAgent, error) {
-		a, err := p.open(ctx, &p.opts, dirs)
+		a, err := p.open(ctx, &p.cfg.Options, dirs)
 		return poolAgent{a}, err
 	}
 }
@@ -98,6 +97,9 @@ type PoolStats struct {
 	// StartErr is why the latest start failed, or nil if it succeeded.
 	StartErr error
 }
+
+// Config returns the pool's configuration, with its defaults filled in.
+func (p *Pool) Config() PoolConfig { return p.cfg }
 
 // Stats returns what the pool is doing and has done.
 func (p *Pool) Stats() PoolStats { return PoolStats(p.pool.Stats()) }
@@ -132,7 +134,7 @@ type Lease struct {
 // Once three attempts in a row have failed, each failure goes to every caller
 // that waits.
 func (p *Pool) Acquire(ctx context.Context) (*Lease, error) {
-	if p.confines {
+	if p.cfg.Confine != nil {
 		return nil, errors.New("acquire agent: the pool confines each task to its directories: name them with AcquireFor or Run")
 	}
 	return p.acquire(ctx, nil)
@@ -142,7 +144,7 @@ func (p *Pool) Acquire(ctx context.Context) (*Lease, error) {
 // AdditionalDirs. It opens no session. With [PoolConfig.Confine] the agent is
 // confined to those directories, and a failed start fails this caller alone.
 func (p *Pool) AcquireFor(ctx context.Context, cfg SessionConfig) (*Lease, error) {
-	if !p.confines {
+	if p.cfg.Confine == nil {
 		return p.acquire(ctx, nil)
 	}
 	dirs := cfg.dirs()
