@@ -3,8 +3,11 @@ package rpc
 import (
 	"bytes"
 	"encoding/json"
+	"strconv"
 
 	"github.com/sourcegraph/jsonrpc2"
+
+	"github.com/acpdrive/acpdrive/internal/jsonscan"
 )
 
 // maxLibraryResponse bounds a response that jsonrpc2 reads. It decodes a result
@@ -22,21 +25,30 @@ type objectStream struct {
 func (s *objectStream) sending(request *jsonrpc2.Request, _ *jsonrpc2.Response) { s.request = request }
 
 // WriteObject puts the request in the outbox, and never waits for the peer. Its
-// argument wraps the same request, and would take one more pass to encode.
+// argument wraps the same request in a private type.
 func (s *objectStream) WriteObject(any) error {
 	c, request := s.conn, s.request
 	s.request = nil
-	data, err := request.MarshalJSON()
-	switch {
-	case err != nil:
-	case request.Notif:
+	if data := encodeRequest(request); request.Notif {
 		c.send(data, min(len(data), maxCharge)+overhead)
-	default:
-		if call := c.calls.get(request.ID.Num); call != nil {
-			call.queued.Store(c.send(data, uncharged))
-		}
+	} else if call := c.calls.get(request.ID.Num); call != nil {
+		call.queued.Store(c.send(data, uncharged))
 	}
-	return err
+	return nil
+}
+
+// encodeRequest copies the parameters that jsonrpc2 has encoded. Its MarshalJSON
+// would parse them again, which is a tenth of what an empty prompt costs.
+func encodeRequest(r *jsonrpc2.Request) []byte {
+	b := append(make([]byte, 0, 256), `{"jsonrpc":"2.0",`...)
+	if !r.Notif {
+		b = append(strconv.AppendUint(append(b, `"id":`...), r.ID.Num, 10), ',')
+	}
+	b = jsonscan.AppendString(append(b, `"method":`...), r.Method)
+	if r.Params != nil {
+		b = append(append(b, `,"params":`...), *r.Params...)
+	}
+	return append(b, '}')
 }
 
 // ReadObject handles messages until one is a response, and gives that to
