@@ -276,3 +276,19 @@ func TestTimeoutsFireWhileHostedReadsGoUnread(t *testing.T) {
 		})
 	}
 }
+
+func TestPoolReusesAnAgentWhoseCancelledCallWasAnswered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool, lease, p := puppetPool(t, driver.PoolConfig{MaxUses: 2})
+		defer pool.Close()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		wantErr(t, p.agent.Call(ctx, "_slow", nil, nil), context.DeadlineExceeded)
+		slow := p.next()
+		p.expect(acp.MethodCancelRequest)
+		p.refuse(slow, acp.CodeRequestCancelled)
+		lease.Release()
+		p.refuse(p.expect("_acpdrive/ping"), acp.CodeMethodNotFound)
+		same(t, 1, pool.Stats().Idle)
+	})
+}
