@@ -12,7 +12,7 @@ import (
 var ErrTooLarge = errors.New("message too large")
 
 const (
-	idleSize  = 2 << 10
+	idleSize  = 1 << 10
 	blockSize = 64 << 10 // one Linux pipe
 )
 

@@ -3,6 +3,7 @@ package rpc
 import (
 	"bytes"
 	"encoding/json"
+	"runtime"
 	"strconv"
 
 	"github.com/sourcegraph/jsonrpc2"
@@ -57,6 +58,9 @@ func encodeRequest(r *jsonrpc2.Request) []byte {
 func (s *objectStream) ReadObject(v any) error {
 	c, m := s.conn, &s.conn.in.message
 	<-c.started
+	// The last response has woken its caller. Letting that run first saves it the
+	// wait for another thread, and the next read is less often an empty one.
+	runtime.Gosched()
 	for {
 		if err := c.nextResponse(); err != nil {
 			return err
