@@ -69,11 +69,11 @@ func encodeAnswer(_ *Request, result any, err error) ([]byte, bool) {
 	return data, err != nil
 }
 
-func bubble(t *testing.T, test func(*testing.T, *Conn, *peer)) {
+func bubble(t *testing.T, test func(*testing.T, *Conn, *peer), options ...func(*Config, *peer)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		p := &peer{in: make(chan string), out: make(chan string)}
-		c := New(p, Config{
+		cfg := Config{
 			Updates:      &p.updates,
 			Request:      func(r *Request, params []byte) { r.Reply(string(params), nil) },
 			Pause:        func() {},
@@ -87,7 +87,11 @@ func bubble(t *testing.T, test func(*testing.T, *Conn, *peer)) {
 			Explain:      func(err error) error { return err },
 			Failed:       func(error) {},
 			Logger:       slog.New(slog.DiscardHandler),
-		})
+		}
+		for _, option := range options {
+			option(&cfg, p)
+		}
+		c := New(p, cfg)
 		c.Start()
 		defer close(p.in)
 		test(t, c, p)

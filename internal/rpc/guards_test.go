@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/sourcegraph/jsonrpc2"
 )
 
 func wantSame[T any](t *testing.T, want, got T) {
@@ -156,16 +157,169 @@ func TestQuotedRequestsThatAwaitARefusalAreBounded(t *testing.T) {
 	})
 }
 
-// A tapped message must not be seen before the request that it answers.
-func TestTheTapWaitsForAWriteUnderWay(t *testing.T) {
-	bubble(t, func(t *testing.T, c *Conn, p *peer) {
-		c.cfg.Tap = func(bool, []byte) {
-			if c.out.mu.TryLock() {
-				c.out.mu.Unlock()
-				t.Error("the tap ran without the outbox's lock")
-			}
-		}
+// With the lock, an answer cannot be tapped before the request that is being written.
+func TestTheTapRunsUnderTheOutboxsLock(t *testing.T) {
+	var conn *Conn
+	bubble(t, func(_ *testing.T, c *Conn, p *peer) {
+		conn = c
 		p.in <- chunk
 		synctest.Wait()
+	}, func(cfg *Config, _ *peer) {
+		cfg.Tap = func(bool, []byte) {
+			if conn.out.mu.TryLock() {
+				conn.out.mu.Unlock()
+				t.Error("the tap ran without the lock")
+			}
+		}
+	})
+}
+
+func TestARequestIsOwedWhileItsLargeAnswerIsBuilt(t *testing.T) {
+	bubble(t, func(t *testing.T, c *Conn, _ *peer) {
+		r := &Request{conn: c, id: "1"}
+		_ = r.ReplyLarge(t.Context(), func() (any, error) {
+			wantSame(t, true, r.Owed())
+			return nil, context.Canceled
+		})
+	})
+}
+
+// A fakeStream takes a write at once, unless the message is "slow".
+type fakeStream struct {
+	*peer
+	tried []string
+}
+
+var errSkippable = errors.New("this line cannot be read")
+
+func (*fakeStream) Buffered() bool             { return false }
+func (*fakeStream) Recoverable(err error) bool { return errors.Is(err, errSkippable) }
+
+func (s *fakeStream) TryWriteMessage(msg []byte) bool {
+	s.tried = append(s.tried, string(msg))
+	return !strings.Contains(string(msg), "slow")
+}
+
+func (s *fakeStream) ReadMessage() ([]byte, error) {
+	line, err := s.peer.ReadMessage()
+	if string(line) == "unreadable" {
+		return nil, errSkippable
+	}
+	return line, err
+}
+
+func overStream(cfg *Config, p *peer) { cfg.Stream = &fakeStream{peer: p} }
+
+func TestNoFrameOvertakesAQueuedOne(t *testing.T) {
+	bubble(t, func(t *testing.T, c *Conn, p *peer) {
+		c.Notify("slow", nil)
+		c.Notify("next", nil)
+		wantSame(t, []string{`{"jsonrpc":"2.0","method":"slow"}`, `{"jsonrpc":"2.0","method":"next"}`}, p.unread())
+		wantSame(t, 0, c.out.charged)
+	}, overStream)
+}
+
+func TestThePeerIsStillReadAfterAnErrorThatFailsTheConnection(t *testing.T) {
+	bubble(t, func(t *testing.T, c *Conn, p *peer) {
+		p.in <- "unreadable"
+		p.in <- chunk
+		if synctest.Wait(); !errors.Is(c.Err(), errSkippable) || p.updates != 1 {
+			t.Errorf("error %v, and %d updates", c.Err(), p.updates)
+		}
+	}, overStream)
+}
+
+func TestNothingIsQueuedPastTheOutboxsBound(t *testing.T) {
+	bubble(t, func(t *testing.T, c *Conn, _ *peer) {
+		c.out.charged = maxCharged + 1
+		c.Notify("m", nil)
+		wantSame(t, 0, len(c.cfg.Stream.(*fakeStream).tried))
+	}, overStream)
+}
+
+func TestACallWhoseContextHasEndedIsNotSent(t *testing.T) {
+	bubble(t, func(t *testing.T, c *Conn, _ *peer) {
+		if err := c.Call(ended, "m", nil, nil, nil); !errors.Is(err, context.Canceled) || c.calls.lastID != 0 {
+			t.Errorf("error %v after %d calls", err, c.calls.lastID)
+		}
+	})
+}
+
+func TestACallThatIsOverIsKeptNowhere(t *testing.T) {
+	for name, end := range map[string]func(*Conn, *peer, *Call){
+		"withdrawn":             func(c *Conn, _ *peer, call *Call) { c.Abandon(call) },
+		"answered by string id": func(_ *Conn, p *peer, _ *Call) { p.unread(); p.in <- `{"id":"1","result":0}` },
+		"given up on, answered": func(c *Conn, p *peer, call *Call) { p.unread(); c.Abandon(call); p.in <- `{"id":"1","result":0}` },
+		"answered, given up on": func(c *Conn, p *peer, call *Call) { p.unread(); p.in <- answer; synctest.Wait(); c.giveUp(call) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T, c *Conn, p *peer) {
+				c.Notify("ahead", nil)
+				call, _ := c.Go("m", nil, func([]byte, error) {})
+				end(c, p, call)
+				p.unread()
+				wantSame(t, 0, c.Unanswered())
+				// jsonrpc2 refuses an id that it still holds.
+				if _, err := c.lib.DispatchCall(t.Context(), "m", nil, jsonrpc2.PickID(jsonrpc2.ID{Num: call.id})); err != nil {
+					t.Error(err)
+				}
+			})
+		})
+	}
+}
+
+// A matchingDecoder takes every chunk on the fast path.
+type matchingDecoder struct{ updateCounter }
+
+func (*matchingDecoder) Match(line []byte) bool { return string(line) == chunk }
+
+func TestWhatEndsAWaitAfterASilence(t *testing.T) {
+	const lost, nameless, quoted = `{"id":1,"result":{oops`, `{"jsonrpc":"2.`, `[debug] {"id":9,"method":"m"}`
+	for name, c := range map[string]struct {
+		lines        []string // half a grace apart
+		owed, failed bool
+	}{
+		"a lost answer, though the peer waits for us": {[]string{lost, nameless, "", ""}, true, true},
+		"no quoted request while it waits for us":     {[]string{quoted, "", ""}, true, false},
+		"nothing while chunks come":                   {[]string{lost, chunk, chunk, chunk}, false, false},
+		"nothing after a second answer to a call":     {[]string{`{"id":2,"result":{"key":1}}`, `{"id":2,"result":{"key":1}}`, "", ""}, false, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T, conn *Conn, p *peer) {
+				failed := make(chan error, 1)
+				_, _ = conn.Go("m", nil, func(_ []byte, err error) { failed <- err })
+				_, _ = conn.Go("m", nil, func([]byte, error) {})
+				p.unread()
+				for _, line := range c.lines {
+					p.in <- line
+					time.Sleep(conn.cfg.Grace / 2)
+				}
+				sent := p.unread()
+				wantSame(t, []bool{c.failed, c.failed}, []bool{len(failed) > 0, len(sent) > 0})
+				conn.Fail(errors.New("over"))
+			}, func(cfg *Config, _ *peer) {
+				cfg.Updates, cfg.Owed, cfg.ResultKey = new(matchingDecoder), func() bool { return c.owed }, func(string) string { return "key" }
+			})
+		})
+	}
+}
+
+func TestARequestThatThePeerMayMakeIsNoEcho(t *testing.T) {
+	bubble(t, func(t *testing.T, c *Conn, p *peer) {
+		_, _ = c.Go("m", nil, nil)
+		p.in <- <-p.out
+		wantSame(t, []string{`{"jsonrpc":"2.0","id":1,"result":""}`}, p.unread())
+	})
+}
+
+func TestALineThatQuotesMessagesIsTappedOnceAndWhole(t *testing.T) {
+	line := "[debug] " + chunk + chunk + " queued"
+	var tapped []string
+	bubble(t, func(t *testing.T, _ *Conn, p *peer) {
+		p.in <- line
+		synctest.Wait()
+		wantSame(t, []string{line}, tapped)
+	}, func(cfg *Config, _ *peer) {
+		cfg.Tap = func(_ bool, frame []byte) { tapped = append(tapped, string(frame)) }
 	})
 }

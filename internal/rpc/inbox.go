@@ -118,7 +118,7 @@ func (c *Conn) handleUpdate(m *message) {
 			return
 		}
 	}
-	if len(m.text) == len(c.in.text) && m.id == nil && !m.repaired {
+	if len(m.text) == len(c.in.text) && m.id == nil {
 		c.cfg.Updates.Learn(m.text)
 	}
 	c.cfg.Updates.Deliver(len(m.text))

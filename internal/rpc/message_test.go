@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -59,6 +60,39 @@ func TestNoiseCostsNoMessageAndMakesNone(t *testing.T) {
 		if diff := cmp.Diff(c.messages, messages); diff != "" || err != nil || c.noisy != (len(skipped) > 0) {
 			t.Errorf("%s: skipped %q, error %v (-want +got):\n%s", name, skipped, err, diff)
 		}
+	}
+}
+
+func TestEveryMessageInAQuotedBatchIsQuoted(t *testing.T) {
+	sp := splitter{rest: []byte("[debug] [" + answer + "," + answer + "]")}
+	for range 2 {
+		var m message
+		if found, _ := sp.next(&m, new(updateCounter), nil); !found || m.placement != quoted {
+			t.Errorf("found is %v, with placement %d", found, m.placement)
+		}
+	}
+}
+
+func TestOnlyTheStartOfAMessageIsABrokenFrame(t *testing.T) {
+	for line, want := range map[string]bool{
+		answer[:30]: true, `{"id":1,"res`: true, "loading... " + answer[:30]: true,
+		`{"level":"info","id":1,"ms`: false, `x","input":` + answer[:30]: false, "[debug] " + answer[:30]: false,
+	} {
+		sp, got := splitter{rest: []byte(line)}, false
+		_, _ = sp.next(new(message), new(updateCounter), func(_ []byte, broken *brokenFrame) { got = broken != nil })
+		if got != want {
+			t.Errorf("%s: broken is %v", line, got)
+		}
+	}
+}
+
+func TestALineIsCopiedForItsNaNsOnlyOnce(t *testing.T) {
+	line := strings.Repeat(`{"":NaN `, maxFalseStarts) + strings.Repeat(" ", 1<<20)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, _, _ = split(line)
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 8<<20 {
+		t.Errorf("%d bytes were allocated", after.TotalAlloc-before.TotalAlloc)
 	}
 }
 
