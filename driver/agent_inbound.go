@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/memsize"
 	"github.com/acpdrive/acpdrive/internal/rpc"
 )
 
@@ -136,6 +137,7 @@ func decodeParams[T any](r *rpc.Request, params []byte) (*T, bool) {
 		r.Reply(nil, invalidParams(err.Error()))
 		return nil, false
 	}
+	r.Holds(memsize.Of(into))
 	return into, true
 }
 
