@@ -69,6 +69,7 @@ func (f *agentFlags) build(a *app, command []string) (l launch, err error) {
 	if l.options, err = f.options(a); err != nil {
 		return l, err
 	}
+	l.options.Secrets = f.mcp.Secrets
 	f.limitFlags.apply(&l)
 	if err := f.confineFlags.apply(a, &l, f.agent, f.policy()); err != nil {
 		return l, err

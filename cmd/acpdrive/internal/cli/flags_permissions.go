@@ -2,6 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"os/exec"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -54,9 +57,21 @@ func (f *permissionFlags) apply(a *app, l *launch) error {
 	if f.host {
 		h := &host{app: a, permissionFlags: f, audit: l.audit}
 		l.options.Files = &driver.Files{Check: h.checkFile}
-		l.options.Terminals = &driver.Terminals{Prepare: h.checkCommand}
+		l.options.Terminals = &driver.Terminals{Prepare: h.checkCommand, Shell: bashOf(l.command.Env)}
 	}
 	return nil
+}
+
+// bashOf returns the agent's SHELL if that is bash, whose syntax agents then
+// write. Any other, such as fish, may not read even a POSIX command line.
+func bashOf(env driver.Env) string {
+	for _, pair := range env.Environ() {
+		if shell, ok := strings.CutPrefix(pair, "SHELL="); ok && strings.TrimSuffix(filepath.Base(shell), ".exe") == "bash" {
+			path, _ := exec.LookPath(shell)
+			return path
+		}
+	}
+	return ""
 }
 
 // policy returns the value of --permissions, or its default.

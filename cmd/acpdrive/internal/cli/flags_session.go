@@ -14,6 +14,8 @@ import (
 type sessionFlags struct {
 	cwd, model, mode, mcpConfig string
 	attach                      []string
+
+	mcp mcpconfig.Config // set by sessionConfig
 }
 
 func (f *sessionFlags) define(cmd *cobra.Command) {
@@ -33,9 +35,10 @@ func (f *sessionFlags) sessionConfig() (driver.SessionConfig, error) {
 	cfg := driver.SessionConfig{Dir: cmp.Or(f.cwd, "."), Mode: f.mode, Model: f.model}
 	err := checkDir("--cwd", cfg.Dir)
 	if err == nil && f.mcpConfig != "" {
-		if cfg.MCPServers, err = mcpconfig.Read(f.mcpConfig); err != nil {
+		if f.mcp, err = mcpconfig.Read(f.mcpConfig); err != nil {
 			err = usagef("--mcp-config: %w", err)
 		}
+		cfg.MCPServers = f.mcp.Servers
 	}
 	return cfg, err
 }

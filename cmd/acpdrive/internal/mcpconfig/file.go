@@ -14,22 +14,28 @@ import (
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )
 
-// Read returns the servers in the file at path that are not disabled, sorted
-// by name. An error names the file, and the line or the server; it quotes no
-// value that may be a secret.
-func Read(path string) ([]acp.MCPServer, error) {
-	text, err := userfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	servers, err := parse(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return servers, nil
+// A Config is what a file of settings says about MCP.
+type Config struct {
+	// Servers are those that are not disabled, sorted by name.
+	Servers []acp.MCPServer
+	// Secrets are the values that the servers took from the environment.
+	Secrets []string
 }
 
-func parse(text string) ([]acp.MCPServer, error) {
+// Read reads the file at path. An error names the file, and the line or the
+// server; it quotes no value that may be a secret.
+func Read(path string) (c Config, err error) {
+	text, err := userfile.Read(path)
+	if err != nil {
+		return c, err
+	}
+	if err := c.parse(text); err != nil {
+		return Config{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return c, nil
+}
+
+func (c *Config) parse(text string) error {
 	var file struct {
 		Servers map[string]json.RawMessage `json:"mcpServers"`
 	}
@@ -41,20 +47,15 @@ func parse(text string) ([]acp.MCPServer, error) {
 		if strings.HasSuffix(message, "invalid ") {
 			message += `value: text needs "quotes", and a backslash in it another before it`
 		}
-		return nil, errors.New(message)
+		return errors.New(message)
 	}
 	if json.Unmarshal(data, &file) != nil || file.Servers == nil {
-		return nil, errors.New(`there is no "mcpServers" object at the top`)
+		return errors.New(`there is no "mcpServers" object at the top`)
 	}
-	var servers []acp.MCPServer
 	for _, name := range slices.Sorted(maps.Keys(file.Servers)) {
-		server, err := parseServer(name, file.Servers[name])
-		if err != nil {
-			return nil, fmt.Errorf("server %q: %w", name, err)
-		}
-		if server != nil {
-			servers = append(servers, server)
+		if err := c.add(name, file.Servers[name]); err != nil {
+			return fmt.Errorf("server %q: %w", name, err)
 		}
 	}
-	return servers, nil
+	return nil
 }

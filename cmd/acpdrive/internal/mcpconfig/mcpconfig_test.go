@@ -18,7 +18,8 @@ func read(t *testing.T, text string) ([]acp.MCPServer, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return mcpconfig.Read(path)
+	config, err := mcpconfig.Read(path)
+	return config.Servers, err
 }
 
 const sample = `{

@@ -8,11 +8,13 @@ import (
 	"maps"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
 // An entry is one server as it is written. Other members are other programs'.
@@ -30,7 +32,8 @@ type entry struct {
 	Cwd     string `json:"cwd"`
 	EnvFile string `json:"envFile"`
 
-	unset string // a variable that was needed
+	unset    string   // a variable that was needed
+	expanded []string // the values of those that were used
 }
 
 // A scalar is a string, or a number or boolean as it is spelled.
@@ -47,21 +50,30 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// parseServer returns nil for a server that is disabled.
-func parseServer(name string, data []byte) (acp.MCPServer, error) {
+// add skips a server that is disabled.
+func (c *Config) add(name string, data []byte) error {
 	var e entry
 	err := json.Unmarshal(data, &e)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return nil, fmt.Errorf("%q cannot be a JSON %s", cmp.Or(wrong.Field, name), wrong.Value)
+		return fmt.Errorf("%q cannot be a JSON %s", cmp.Or(wrong.Field, name), wrong.Value)
 	}
 	if err != nil || e.Disabled {
-		return nil, err
+		return err
 	}
 	server, err := e.server(name)
 	if e.unset != "" {
-		return nil, fmt.Errorf("the variable %s is not set", e.unset)
+		return fmt.Errorf("the variable %s is not set", e.unset)
 	}
-	return server, err
+	c.Servers = append(c.Servers, server)
+	c.Secrets = append(c.Secrets, slices.DeleteFunc(e.expanded, isOrdinary)...)
+	return err
+}
+
+// isOrdinary reports whether redacting a value would spoil ordinary text: it is
+// very short, or is a directory such as HOME, with which many paths begin.
+func isOrdinary(value string) bool {
+	info, err := os.Stat(value)
+	return len(value) < redact.MinSecret || err == nil && info.IsDir() && filepath.IsAbs(value)
 }
 
 func (e *entry) server(name string) (acp.MCPServer, error) {
@@ -127,6 +139,7 @@ func (e *entry) expand(text string, references *regexp.Regexp) string {
 		if !set && fallback == "" {
 			e.unset = cmp.Or(e.unset, name)
 		}
+		e.expanded = append(e.expanded, value)
 		before, _, _ := strings.Cut(match, "$")
 		return before + cmp.Or(value, strings.TrimPrefix(fallback, ":-"))
 	})
