@@ -30,6 +30,7 @@ type Agent struct {
 	record       *transcript.Writer
 	stderrLines  *lineWriter // nil without OnOutput
 	initResponse atomic.Pointer[acp.InitializeResponse]
+	extensions   atomic.Value // an ext.Offers, once the agent has answered
 	secrets      redact.Store
 	writes       host.WriteQueue
 	auth         authState

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/ext"
 )
 
 // Capabilities says what an agent offers beyond what every agent must.
@@ -31,13 +32,22 @@ type Capabilities struct {
 
 	Logout bool `json:"logout"`
 
+	// Extensions, which are not in stable ACP: Turn.Steer and Session.Fork.
+	Steering    bool `json:"steering,omitempty"`
+	ForkSession bool `json:"forkSession,omitempty"`
+
 	// Meta is where the agent advertises extensions.
 	Meta json.RawMessage `json:"_meta,omitempty"`
+	// HandshakeMeta is the _meta beside the capabilities, at the top level of the
+	// agent's answer. Some extensions are advertised there.
+	HandshakeMeta json.RawMessage `json:"handshakeMeta,omitempty"`
 }
 
 // Capabilities returns what the agent offered in the handshake.
 func (a *Agent) Capabilities() Capabilities {
-	c := a.initResponse.Load().AgentCapabilities
+	hello := a.initResponse.Load()
+	offers, _ := a.extensions.Load().(ext.Offers)
+	c := hello.AgentCapabilities
 	s := c.SessionCapabilities
 	return Capabilities{
 		LoadSession:          c.LoadSession,
@@ -54,7 +64,10 @@ func (a *Agent) Capabilities() Capabilities {
 		Audio:                c.PromptCapabilities.Audio,
 		EmbeddedResources:    c.PromptCapabilities.EmbeddedContext,
 		Logout:               c.Auth.Logout != nil,
+		Steering:             offers.Steering,
+		ForkSession:          offers.Fork,
 		Meta:                 c.Meta,
+		HandshakeMeta:        hello.Meta,
 	}
 }
 
@@ -108,6 +121,7 @@ func (a *Agent) initialized(result []byte) error {
 		return fmt.Errorf("%w: the agent speaks ACP version %d, and this client speaks version %d",
 			ErrUnsupported, hello.ProtocolVersion, acp.ProtocolVersion)
 	}
+	a.extensions.Store(ext.ReadOffers(result))
 	a.initResponse.Store(&hello)
 	return nil
 }

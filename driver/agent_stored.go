@@ -56,5 +56,5 @@ func (a *Agent) DeleteSession(ctx context.Context, id acp.SessionID) error {
 	if s := a.session(id); s != nil && s.id == id {
 		_ = s.Close(ctx) // whatever the agent makes of that, deleting decides
 	}
-	return a.call(ctx, acp.MethodSessionDelete, &acp.DeleteSessionRequest{SessionID: id}, nil)
+	return a.markIfMissing(ctx, a.call(ctx, acp.MethodSessionDelete, &acp.DeleteSessionRequest{SessionID: id}, nil), id, "")
 }

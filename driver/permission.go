@@ -117,6 +117,7 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 		a.emitSized(event, size)
 	}
 	s.serveLocked(r, pendingRequest{life: endsWithTurn, asker: asked.SessionID}, func(ctx context.Context) (result any, _ error) {
+		defer event.Turn.pauseTimeout(ctx)()
 		began, returned := time.Now(), false
 		var decision Decision
 		defer func() {

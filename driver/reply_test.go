@@ -72,7 +72,7 @@ func TestAToolCallThatGrowsPastTheLimitKeepsItsLatestFields(t *testing.T) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		waiting := start(turn.Wait)
 		large := `"` + strings.Repeat("x", 6000) + `"`
-		p.update("s", "tool_call", `"toolCallId":"a","title":"Run","kind":"execute","locations":[{"path":"/a"}],"rawInput":`+large)
+		p.update("s", "tool_call", `"toolCallId":"a","title":"Run","kind":"fetch","locations":[{"path":"/a"}],"rawInput":`+large)
 		p.update("s", "tool_call_update", `"toolCallId":"a","rawOutput":`+large)
 		p.end(prompt, acp.StopEndTurn)
 

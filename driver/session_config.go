@@ -47,6 +47,9 @@ type SessionConfig struct {
 	// Timeout bounds each turn. Zero means no bound. When any of the three
 	// timeouts runs out, the turn is cancelled and ends with a [*TimeoutError].
 	Timeout time.Duration
+	// TimeoutExcludesPermission leaves out of Timeout the time in which Permission
+	// is deciding, as when it waits for a person. The agent may work meanwhile.
+	TimeoutExcludesPermission bool
 	// IdleTimeout bounds the agent's silence within a turn. Time in which it
 	// waits for an answer from us does not count. Zero means no bound.
 	IdleTimeout time.Duration

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/ext"
 	"github.com/acpdrive/acpdrive/driver/internal/hooks"
 )
 
@@ -18,6 +19,7 @@ const (
 	OriginNew     Origin = "new"
 	OriginResumed Origin = "resumed" // with its history, and no replay
 	OriginLoaded  Origin = "loaded"  // with its history replayed
+	OriginForked  Origin = "forked"  // with the history of another
 )
 
 // NewSession opens a fresh session. Updates that the agent sends before it
@@ -27,15 +29,24 @@ func (a *Agent) NewSession(ctx context.Context, cfg SessionConfig) (*Session, er
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", acp.MethodSessionNew, err)
 	}
-	s := a.newSession(cfg, OriginNew)
 	request := &acp.NewSessionRequest{
 		Cwd: cfg.Dir, AdditionalDirectories: cfg.AdditionalDirs, MCPServers: cfg.MCPServers, SystemPrompt: cfg.SystemPrompt,
 		Meta: a.meta(ctx, MetaRequest{Method: acp.MethodSessionNew}, cfg.Meta),
 	}
+	s := a.newSession(cfg, OriginNew)
+	if err := s.create(ctx, acp.MethodSessionNew, request); err != nil {
+		return nil, err
+	}
+	return s.configure(ctx)
+}
+
+// create makes a request whose answer has the session's id.
+func (s *Session) create(ctx context.Context, method string, request any) error {
+	a := s.agent
 	a.mu.Lock()
 	ticket := a.early.Expect()
 	a.mu.Unlock()
-	err = a.call(ctx, acp.MethodSessionNew, request, s.created)
+	err := a.call(ctx, method, request, s.created)
 	a.mu.Lock()
 	unclaimed := a.early.Settle(ticket)
 	a.mu.Unlock()
@@ -44,9 +55,8 @@ func (a *Agent) NewSession(ctx context.Context, cfg SessionConfig) (*Session, er
 	}
 	if err != nil {
 		s.forgetSecrets()
-		return nil, err
 	}
-	return s.configure(ctx)
+	return err
 }
 
 // created runs on the reader, so that the session is known before the message
@@ -88,12 +98,12 @@ func (s *Session) takeEarly(id acp.SessionID) {
 // closeIfLate returns a function that closes a session which opens after its
 // caller has given up. Nobody else would ever close it.
 func (a *Agent) closeIfLate(method string, params any) func(result []byte) {
-	if method != acp.MethodSessionNew && method != acp.MethodSessionLoad && method != acp.MethodSessionResume {
+	if method != acp.MethodSessionNew && method != acp.MethodSessionLoad && method != acp.MethodSessionResume && method != ext.MethodFork {
 		return nil
 	}
 	return func(result []byte) {
 		var opened acp.NewSessionResponse
-		if reopen, ok := params.(*acp.LoadSessionRequest); ok {
+		if reopen, ok := params.(*acp.LoadSessionRequest); ok && method != ext.MethodFork {
 			opened.SessionID = reopen.SessionID
 		} else if acp.Unmarshal(result, &opened) != nil {
 			return
@@ -106,7 +116,9 @@ func (a *Agent) closeIfLate(method string, params any) func(result []byte) {
 
 // ReopenSession opens a session that the agent has stored: by resuming it if
 // that is offered and works, and otherwise by loading it. [Session.Origin]
-// says which. It never starts afresh: if neither works, it fails.
+// says which. It never starts afresh: if neither works, it fails, with
+// [ErrSessionNotFound] if the agent has no such session. Some agents reset the
+// mode and model; [Agent.RestoreSession] sets them again.
 func (a *Agent) ReopenSession(ctx context.Context, id acp.SessionID, cfg SessionConfig) (*Session, error) {
 	offers := a.Capabilities()
 	if !offers.ResumeSession && !offers.LoadSession {
@@ -117,7 +129,7 @@ func (a *Agent) ReopenSession(ctx context.Context, id acp.SessionID, cfg Session
 	}
 	s, err := a.restore(ctx, id, cfg, OriginResumed)
 	if refused(ctx, err) && offers.LoadSession && !errors.Is(err, acp.ErrAuthRequired) {
-		resumeErr := err
+		resumeErr := unmarked(err) // the load decides whether the session is missing
 		if s, err = a.restore(ctx, id, cfg, OriginLoaded); err != nil {
 			err = fmt.Errorf("%w; %w", resumeErr, err)
 		}
@@ -164,12 +176,7 @@ func (a *Agent) restore(ctx context.Context, id acp.SessionID, cfg SessionConfig
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", method, err)
 	}
-	// The two requests, and the two answers, have the same fields.
-	request := &acp.LoadSessionRequest{
-		SessionID: id,
-		Cwd:       cfg.Dir, AdditionalDirectories: cfg.AdditionalDirs, MCPServers: cfg.MCPServers, SystemPrompt: cfg.SystemPrompt,
-		Meta: a.meta(ctx, MetaRequest{Method: method}, cfg.Meta),
-	}
+	request := a.storedRequest(ctx, method, id, cfg)
 	s := a.newSession(cfg, origin)
 	s.replaying = true
 	if err := a.register(s, id); err != nil {
@@ -184,6 +191,7 @@ func (a *Agent) restore(ctx context.Context, id acp.SessionID, cfg SessionConfig
 	})
 	if err != nil {
 		s.claimClose() // it never opened
+		err = a.markIfMissing(ctx, err, id, cfg.Dir)
 	} else if !s.settleReplay(ctx) {
 		err = fmt.Errorf("%s: %w", method, contextError(ctx))
 	}
@@ -192,6 +200,16 @@ func (a *Agent) restore(ctx context.Context, id acp.SessionID, cfg SessionConfig
 		return nil, err
 	}
 	return s, nil
+}
+
+// storedRequest returns the parameters of a load, a resume or a fork, which have
+// the same fields.
+func (a *Agent) storedRequest(ctx context.Context, method string, id acp.SessionID, cfg SessionConfig) *acp.LoadSessionRequest {
+	return &acp.LoadSessionRequest{
+		SessionID: id,
+		Cwd:       cfg.Dir, AdditionalDirectories: cfg.AdditionalDirs, MCPServers: cfg.MCPServers, SystemPrompt: cfg.SystemPrompt,
+		Meta: a.meta(ctx, MetaRequest{Method: method}, cfg.Meta),
+	}
 }
 
 // opened runs on the reader, with the answer that opens the session.
@@ -236,7 +254,7 @@ func (s *Session) configure(ctx context.Context) (*Session, error) {
 		_ = s.Close(ctx)
 		return nil, err
 	}
-	if s.origin == OriginLoaded {
+	if s.origin == OriginLoaded || s.origin == OriginForked {
 		// The caller cannot be inside the hook of a session that it is only now opening.
 		s.hook.Await(hooks.Waiter{}, s.hook.CaughtUp(), hooks.Limits{
 			Grace: s.agent.opts.CancelGrace, Soon: ctx.Done(), GiveUp: func() bool { return s.Err() != nil },

@@ -38,6 +38,9 @@ type Turn struct {
 	waiting   int  // calls of Wait
 	unwatched bool // nobody wants the updates
 
+	steering steering
+	asking   askingClock
+
 	reply    reply
 	result   Result
 	err      error
@@ -149,7 +152,7 @@ func (t *Turn) send(params []byte, err error) {
 // answered runs on the reader, so the turn holds exactly the updates that came
 // before the answer. It also runs when the answer is found to be lost.
 func (t *Turn) answered(result []byte, err error) {
-	s, a := t.session, t.session.agent
+	s := t.session
 	var r acp.PromptResponse
 	if err == nil {
 		err = decode(result, &r)
@@ -160,6 +163,16 @@ func (t *Turn) answered(result []byte, err error) {
 		return
 	}
 	t.result.StopReason, t.result.Usage, t.result.Meta = r.StopReason, r.Usage, r.Meta
+	if t.steering.unanswered > 0 {
+		t.afterSteers(err)
+	} else {
+		t.conclude(err)
+	}
+}
+
+// conclude acts on the prompt's answer, whose error is err.
+func (t *Turn) conclude(err error) {
+	s, a := t.session, t.session.agent
 	switch {
 	case !t.cancelled.IsZero():
 		s.declineUntil = time.Now().Add(a.opts.CancelGrace)
@@ -206,6 +219,9 @@ func (t *Turn) finish(err error) {
 		s.cancelRequests(endsWithTurn)
 	}
 	s.flushHalves()
+	if s.host != nil {
+		s.tools.ReadTerminals(s.hostedOutput, a.opts.MaxQueueBytes)
+	}
 	t.summarize()
 	t.phase, t.params, t.call, s.turn = finished, nil, nil, nil
 	if !t.failed {

@@ -23,7 +23,7 @@ func (s *Session) touch() {
 func (t *Turn) checkTimeouts(now time.Time) {
 	cfg := &t.session.cfg
 	limits := clock.Limits{
-		Turn: cfg.Timeout, Idle: cfg.IdleTimeout, Tool: cfg.ToolTimeout, Settle: cfg.Settle,
+		Turn: t.timeLimit(), Idle: cfg.IdleTimeout, Tool: cfg.ToolTimeout, Settle: cfg.Settle,
 		Grace: max(t.session.agent.opts.CancelGrace, 1),
 	}
 	switch expired, next := limits.Check(t.activity(), now); {
@@ -32,7 +32,7 @@ func (t *Turn) checkTimeouts(now time.Time) {
 	case expired == clock.Settle:
 		t.finish(nil)
 	case expired == clock.Turn:
-		t.cancelLocked(&TimeoutError{TimeoutTurn, limits.Turn})
+		t.cancelLocked(&TimeoutError{TimeoutTurn, cfg.Timeout})
 	case expired == clock.Idle:
 		t.cancelLocked(&TimeoutError{TimeoutIdle, limits.Idle})
 	case expired == clock.Tool:

@@ -59,5 +59,8 @@ func (t *Turn) wait(ctx context.Context, waiter hooks.Waiter) (Result, error) {
 // inTrouble reports whether a stuck OnUpdate is no longer worth waiting for.
 func (t *Turn) inTrouble() bool {
 	s := t.session
-	return t.result.Cancelled || s.Err() != nil || s.cfg.Timeout > 0 && time.Since(t.began) >= s.cfg.Timeout
+	s.mu.Lock()
+	limit := t.timeLimit()
+	s.mu.Unlock()
+	return t.result.Cancelled || s.Err() != nil || limit > 0 && time.Since(t.began) >= limit
 }

@@ -19,6 +19,10 @@ const maxVariables = 1024
 // A Terminal is a command that the agent has asked for.
 type Terminal struct {
 	*terminal.Terminal
+	// Command and Args are as the agent asked for them.
+	Command string
+	Args    []string
+
 	id   acp.TerminalID
 	stop context.CancelFunc // begins its teardown
 	gone chan struct{}
@@ -86,7 +90,11 @@ func (h *Host) CreateTerminal(ctx context.Context, asked *acp.CreateTerminalRequ
 		if err != nil {
 			return nil, err
 		}
-		return h.start(ctx, cmd, limit)
+		t, err := h.start(ctx, cmd, limit)
+		if err == nil {
+			t.Command, t.Args = asked.Command, asked.Args
+		}
+		return t, err
 	}, h.cfg.MadeRoom)
 	if err != nil {
 		return nil, err

@@ -47,7 +47,11 @@ func (t *Tracker) resize(c *trackedCall, u *acp.ToolCallUpdate, limit int) (cut 
 		c.ToolCall, c.sizes = acp.ToolCall{Kind: acp.ToolOther, Status: status}, latest
 		c.Apply(u)
 	}
-	size := c.sizes.total() + overhead
-	t.bytes, c.size = t.bytes+size-c.size, size
+	t.recount(c)
 	return cut
+}
+
+func (t *Tracker) recount(c *trackedCall) {
+	size := c.sizes.total() + c.commandSize() + overhead
+	t.bytes, c.size = t.bytes+size-c.size, size
 }

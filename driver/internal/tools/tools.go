@@ -11,7 +11,11 @@ import (
 // ToolCall.
 type Call struct {
 	acp.ToolCall
-	Cancelled bool
+	Cancelled       bool
+	Command         string
+	Output          string
+	OutputTruncated bool
+	ExitCode        *int
 }
 
 // overhead is what a call counts for beside its fields.
@@ -32,6 +36,9 @@ type Message struct {
 	Session acp.SessionID
 	Source  Source
 	Fields  *acp.ToolCallUpdate
+
+	Terminals      Terminals // nil if none are hosted
+	TitleIsCommand bool      // for a call that has no rawInput
 }
 
 // A Phase is what the session is doing when a message comes.
@@ -78,6 +85,7 @@ type toolKey struct {
 
 type trackedCall struct {
 	Call
+	commandState
 	session   acp.SessionID
 	sizes     fieldSizes
 	size      int
@@ -174,6 +182,7 @@ func (t *Tracker) Merge(m Message, phase Phase, limit int) (call *Call, size int
 			blank.Status = status // the same open call, described anew
 		}
 		c.ToolCall, c.announced, c.sizes = blank, false, fieldSizes{}
+		c.resetCommand()
 	}
 	c.announced = c.announced || m.Source == Announcement
 	c.Apply(u)
@@ -189,6 +198,7 @@ func (t *Tracker) Merge(m Message, phase Phase, limit int) (call *Call, size int
 	}
 	c.inTurn = phase != BetweenTurns
 	t.open += c.openInTurn()
+	c.readCommand(m, limit)
 	if t.resize(c, u, limit) && c.inTurn {
 		t.dropped = true
 	}

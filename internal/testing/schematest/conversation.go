@@ -52,7 +52,8 @@ func ReadFrames(r io.Reader) ([]Frame, error) {
 // its bad frames. It checks each envelope, that each method exists and goes
 // its own way, that each response answers an open request, and the params,
 // result or error against its definition. Extension methods, which start with
-// an underscore, and session/set_model have only their envelopes checked.
+// an underscore, session/set_model and session/fork have only their envelopes
+// checked.
 func (s *Schema) Check(frames []Frame) error { return s.CheckFrom("", frames) }
 
 // CheckFrom is [Schema.Check] for the frames that go in one direction. The
@@ -114,7 +115,7 @@ func (s *Schema) checkCall(dir Direction, e envelope, open map[call]string) erro
 	}
 	m, ok := s.methods[e.Method]
 	switch {
-	case !ok && (strings.HasPrefix(e.Method, "_") || e.Method == "session/set_model"):
+	case !ok && (strings.HasPrefix(e.Method, "_") || e.Method == "session/set_model" || e.Method == "session/fork"):
 		return nil
 	case !ok:
 		return fmt.Errorf("unknown method %q", e.Method)
