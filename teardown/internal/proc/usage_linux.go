@@ -23,8 +23,9 @@ func (NativeGauge) Clock(pid int) (time.Duration, error) {
 	return time.Duration(t.Nano()), err
 }
 
-// Usage reads stat last, so that its start time vouches for both reads.
-func (NativeGauge) Usage(pid int) (Usage, error) {
+// Usage reads stat last, so that its start time vouches for all the reads.
+func (g NativeGauge) Usage(pid int) (Usage, error) {
+	cpu, _ := g.Clock(pid) // finer than stat's ticks, where the kernel has it
 	memory, err := sumKilobytes(pid, "status", "RssAnon", "RssShmem", "VmSwap")
 	if errors.Is(err, errors.ErrUnsupported) { // as under gVisor
 		memory, err = sumKilobytes(pid, "status", "VmRSS")
@@ -34,7 +35,7 @@ func (NativeGauge) Usage(pid int) (Usage, error) {
 	if statErr != nil || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, unix.ESRCH) {
 		err = statErr
 	}
-	return Usage{Info: stat.Info, CPU: stat.cpu, ReapedCPU: stat.reapedCPU, Memory: memory}, err
+	return Usage{Info: stat.Info, CPU: max(cpu, stat.cpu), ReapedCPU: stat.reapedCPU, Memory: memory}, err
 }
 
 // Share reads the proportional set size.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 const (
@@ -26,6 +27,8 @@ type Findings struct {
 	Unasked []Call `json:"unasked,omitempty"`
 	// Unlisted counts the calls for which those lists had no room.
 	Unlisted int `json:"unlisted,omitempty"`
+	// LimitKills are the first of the kills for a limit during the turn.
+	LimitKills []teardown.LimitKill `json:"limitKills,omitempty"`
 }
 
 // EndedTurn reports whether the agent gave up its turn over a refusal, as Codex does.
@@ -150,6 +153,12 @@ func (l *Log) Event(e driver.Event) {
 		// Within a turn, a terminal is signalled because the agent asks for that.
 		if s := l.sessions[e.Session]; e.Session != nil && e.Session.Err() != nil && (s == nil || !s.running) {
 			l.ended.addTerminal(e.Signal)
+		}
+	case driver.EventLimit:
+		for of, s := range l.sessions {
+			if s.running && of.Agent() == e.Agent && len(s.findings.LimitKills) < maxCalls {
+				s.findings.LimitKills = append(s.findings.LimitKills, *e.LimitKill)
+			}
 		}
 	case driver.EventExit:
 		l.ended.addReport(e.Report)

@@ -10,6 +10,7 @@ import (
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/tasklist"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // formatVersion changes only if an older release would misread a result. New
@@ -25,6 +26,7 @@ const (
 	StatusStopped   Status = "stopped"   // it ended for another reason
 	StatusTimeout   Status = "timeout"   // a timeout ran out
 	StatusCancelled Status = "cancelled" // the batch was interrupted
+	StatusLimit     Status = "limit"     // a limit on memory or processes ended the agent
 	StatusError     Status = "error"     // the agent or the protocol failed
 )
 
@@ -43,6 +45,8 @@ type Result struct {
 	SessionID  acp.SessionID  `json:"sessionId,omitempty"`
 	// Messages is Text split into the agent's messages.
 	Messages []string `json:"messages,omitempty"`
+	// Resources has the agent's CPU time since its last task, and its peak so far.
+	Resources teardown.Resources `json:"resources,omitzero"`
 	audit.Findings
 	// Stderr is the end of the agent's, if the task failed or was empty.
 	Stderr     string    `json:"stderr,omitempty"`
@@ -71,7 +75,9 @@ func newResult(task tasklist.Task, began time.Time, turn driver.Result, err erro
 }
 
 func statusOf(turn driver.Result, err error) Status {
-	switch {
+	switch _, limited := errors.AsType[*teardown.LimitError](err); {
+	case limited:
+		return StatusLimit
 	case err == nil && turn.Completed():
 		return StatusOK
 	case err == nil:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/tasklist"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // stderrLag is how long a failed task waits for the agent's last lines, which
@@ -50,8 +52,9 @@ type run struct {
 
 	mu       sync.Mutex
 	pending  []tasklist.Task
-	prompted bool  // some task has got as far as its prompt
-	err      error // once set, no task is begun
+	charged  map[*driver.Agent]float64 // the CPU seconds that are in results already
+	prompted bool                      // some task has got as far as its prompt
+	err      error                     // once set, no task is begun
 }
 
 // Run runs each pending task once, beginning them in order, and appends each
@@ -64,7 +67,7 @@ type run struct {
 func (b *Batch) Run(ctx context.Context, cfg Config) error {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
-	r := &run{Config: cfg, journal: b.journal, abort: abort, pending: b.Pending}
+	r := &run{Config: cfg, journal: b.journal, abort: abort, pending: b.Pending, charged: map[*driver.Agent]float64{}}
 	b.Pending = nil
 	var workers sync.WaitGroup
 	for range min(cfg.Pool.Stats().Size, len(r.pending)) {
@@ -158,6 +161,7 @@ func (r *run) runTask(ctx context.Context, agent *driver.Agent, task tasklist.Ta
 		outcome, err = turn.Wait()
 	}
 	result := newResult(task, began, outcome, err)
+	result.Resources = r.charge(agent)
 	if session != nil {
 		result.SessionID = session.ID()
 	}
@@ -166,6 +170,16 @@ func (r *run) runTask(ctx context.Context, agent *driver.Agent, task tasklist.Ta
 		r.Audit.Forget(session)
 	}
 	return result
+}
+
+// charge returns what the agent has used, less the CPU time of its earlier tasks.
+func (r *run) charge(agent *driver.Agent) teardown.Resources {
+	used := agent.Resources()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	used.CPUSeconds, r.charged[agent] = used.CPUSeconds-r.charged[agent], used.CPUSeconds
+	maps.DeleteFunc(r.charged, func(other *driver.Agent, _ float64) bool { return other.Err() != nil })
+	return used
 }
 
 // prompt opens the task's session and starts its turn.

@@ -37,8 +37,9 @@ TASKS is JSON lines, a JSON array, CSV or TSV; "-" is stdin. A task has a
 tasks that have no result with the status "ok".
 
 Exit codes: 0 every task is ok, 1 some failed, 2 wrong usage or a bad file,
-3 all that failed had another stop reason, 4 authentication is needed, 6 a
-refusal (if asked for), 124 all that failed timed out, 130 SIGINT, 143 SIGTERM.`,
+3 all that failed had another stop reason, 4 authentication is needed, 5 all
+that failed passed a limit, 6 a refusal (if asked for), 124 all that failed
+timed out, 130 SIGINT, 143 SIGTERM.`,
 		Example: `  acpdrive batch --agent stub --out results.jsonl tasks.csv
   acpdrive batch --parallel 8 --out results.jsonl tasks.jsonl -- gemini --acp`,
 		ValidArgsFunction: completeFiles,

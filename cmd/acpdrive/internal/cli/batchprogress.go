@@ -185,6 +185,8 @@ func (p *batchProgress) verdict(failOnRefusal bool) error {
 		code = exitStopped
 	case p.counts[batch.StatusTimeout]:
 		code = exitTimeout
+	case p.counts[batch.StatusLimit]:
+		code = exitLimit
 	}
 	if p.wantAuth == p.pending {
 		code = exitAuth

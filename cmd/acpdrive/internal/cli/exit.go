@@ -8,6 +8,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 const (
@@ -15,6 +16,7 @@ const (
 	exitUsage      = 2
 	exitStopped    = 3
 	exitAuth       = 4
+	exitLimit      = 5
 	exitRefused    = 6
 	exitTimeout    = 124
 	exitSignal     = 128 // plus the signal's number, as shells have it
@@ -40,9 +42,12 @@ func exitCode(err error) int {
 	if coded, ok := errors.AsType[*codedError](err); ok {
 		return coded.code
 	}
+	_, limited := errors.AsType[*teardown.LimitError](err)
 	switch _, timeout := errors.AsType[*driver.TimeoutError](err); {
 	case err == nil:
 		return 0
+	case limited:
+		return exitLimit
 	case timeout:
 		return exitTimeout
 	case errors.Is(err, acp.ErrAuthRequired):

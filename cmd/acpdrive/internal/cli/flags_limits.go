@@ -10,6 +10,7 @@ import (
 
 // limitFlags bound what an agent may take.
 type limitFlags struct {
+	resources                    resourceFlags
 	timeout, idleTimeout, settle duration
 	startTimeout                 duration
 	grace                        grace
@@ -22,6 +23,7 @@ func (f *limitFlags) defineTurn(cmd *cobra.Command) {
 		flags.Var(&f.idleTimeout, "idle-timeout", "the `time` that the agent may be silent in a turn")
 		flags.Var(&f.settle, "settle", "after a turn, take text until this `time` of quiet")
 	})
+	f.resources.define(cmd)
 }
 
 // defineProcess defines the flags of every command that starts an agent.
@@ -34,6 +36,7 @@ func (f *limitFlags) defineProcess(cmd *cobra.Command) {
 }
 
 func (f *limitFlags) apply(l *launch) {
+	l.command.Limits = f.resources.limits
 	wait := time.Duration(f.grace.duration)
 	l.options.StartTimeout = cmp.Or(time.Duration(f.startTimeout), -1)
 	l.options.CancelGrace, l.options.Teardown.ExitGrace, l.options.Teardown.TermGrace = wait, wait, wait

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
+	"github.com/acpdrive/acpdrive/internal/bytesize"
 	"github.com/acpdrive/acpdrive/teardown"
 	"github.com/spf13/cobra"
 )
@@ -66,7 +68,7 @@ func (a *app) receiptCommand(verdicts judge, opts *teardown.ReapOptions, wait *g
 
 func (a *app) writeFindings(dir string, findings []teardown.Finding, format string) (err error) {
 	failures := 0
-	rows := [][]string{{"VERDICT", "PID", "COMMAND", "STARTED", "DETAIL"}}
+	rows := [][]string{{"VERDICT", "PID", "COMMAND", "STARTED", "PROCS", "MEMORY", "DETAIL"}}
 	for _, f := range findings {
 		if f.Verdict == teardown.VerdictFailure {
 			failures++
@@ -93,6 +95,10 @@ func findingRow(f teardown.Finding) []string {
 	if f.PID != 0 {
 		pid = strconv.Itoa(f.PID)
 	}
+	processes, memory := "-", "-"
+	if f.Processes > 0 {
+		processes, memory = strconv.Itoa(f.Processes), strings.ReplaceAll(bytesize.Format(f.MemoryBytes), " ", "")
+	}
 	if !f.Started.IsZero() {
 		started = f.Started.Local().Format(time.DateTime)
 	}
@@ -107,5 +113,5 @@ func findingRow(f teardown.Finding) []string {
 	if f.Label != "" {
 		detail += fmt.Sprintf("; label %q", f.Label)
 	}
-	return []string{string(f.Verdict), pid, cmp.Or(f.Command, "-"), started, detail}
+	return []string{string(f.Verdict), pid, cmp.Or(f.Command, "-"), started, processes, memory, detail}
 }

@@ -45,8 +45,8 @@ that it started. "-" adds stdin to the prompt. With no prompt, on a terminal,
 hold a conversation.
 
 Exit codes: 0 the turn was completed, 1 the agent failed, 2 wrong usage,
-3 another stop reason, 4 authentication is needed, 6 a refusal (if asked for),
-124 a timeout, 130 SIGINT, 143 SIGTERM.`,
+3 another stop reason, 4 authentication is needed, 5 a limit on memory or
+processes, 6 a refusal (if asked for), 124 a timeout, 130 SIGINT, 143 SIGTERM.`,
 		Example: `  acpdrive run --agent stub "hello"
   acpdrive run --agent stub --scenario tour
   git diff | acpdrive run --timeout 5m "Review this" - -- gemini --acp`,

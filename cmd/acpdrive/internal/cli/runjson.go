@@ -36,6 +36,7 @@ type errorObject struct {
 	Message     string              `json:"message"`
 	Code        acp.ErrorCode       `json:"code,omitzero"`
 	Timeout     driver.TimeoutKind  `json:"timeout,omitzero"`
+	Limit       teardown.LimitKind  `json:"limit,omitzero"`
 	AuthMethods []driver.AuthMethod `json:"authMethods,omitzero"`
 }
 
@@ -67,6 +68,9 @@ func (r *run) writeResult(err error) error {
 		}
 		if e, ok := errors.AsType[*driver.TimeoutError](err); ok {
 			line.Error.Timeout = e.Kind
+		}
+		if e, ok := errors.AsType[*teardown.LimitError](err); ok {
+			line.Error.Limit = e.Kill.Limit
 		}
 		if e, ok := errors.AsType[*driver.AuthError](err); ok {
 			line.Error.AuthMethods = e.Methods
