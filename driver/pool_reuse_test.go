@@ -55,3 +55,21 @@ func TestPoolDoesNotReuseAnAgentWithACallUnanswered(t *testing.T) {
 		})
 	}
 }
+
+func TestPoolReusesAnAgentThatAnsweredACancelledCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool, lease, p := puppetPool(t, driver.PoolConfig{MaxUses: 2})
+		defer pool.Close()
+		ctx, cancel := context.WithCancel(t.Context())
+		call := begin(func() error { return p.agent.Call(ctx, "_slow", nil, nil) })
+		request := p.expect("_slow")
+		cancel()
+		_ = call.fails(t, context.Canceled)
+		p.expect(acp.MethodCancelRequest)
+		p.refuse(request, acp.CodeRequestCancelled)
+
+		lease.Release()
+		p.refuse(p.expect("_acpdrive/ping"), acp.CodeMethodNotFound)
+		same(t, 1, pool.Stats().Idle)
+	})
+}

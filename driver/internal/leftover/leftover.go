@@ -32,16 +32,22 @@ func (l *Log) AddError(err error) {
 }
 
 func (l *Log) addError(err error) (kept bool) {
-	firstOf := func(kind error) bool { return errors.Is(err, kind) && !errors.Is(errors.Join(l.errs...), kind) }
 	if err == nil {
 		return false
 	}
-	if kept = len(l.errs) < maxErrors || firstOf(teardown.ErrStillRunning) || firstOf(teardown.ErrUnverified); kept {
+	alike := func(other error) bool { return kindOf(other) == kindOf(err) }
+	if kept = len(l.errs) < maxErrors || !slices.ContainsFunc(l.errs, alike); kept {
 		l.errs = append(l.errs, err)
 	} else {
 		l.omitted, l.latest = l.omitted+1, err
 	}
 	return kept
+}
+
+type kind struct{ stillRunning, unverified bool }
+
+func kindOf(err error) kind {
+	return kind{errors.Is(err, teardown.ErrStillRunning), errors.Is(err, teardown.ErrUnverified)}
 }
 
 // Add notes the outcome of one teardown.

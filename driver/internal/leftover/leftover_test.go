@@ -2,6 +2,7 @@ package leftover
 
 import (
 	"errors"
+	"io"
 	"strings"
 	"testing"
 
@@ -37,9 +38,11 @@ func TestManyDoubtsDoNotCrowdOutASurvivor(t *testing.T) {
 	for range 100 {
 		log.Add(teardown.Report{Evidence: teardown.EvidenceNone, Unverified: "no /proc", Degraded: []string{"no pidfd"}}, teardown.ErrUnverified)
 	}
+	log.AddError(io.ErrShortWrite)
+	log.AddError(teardown.ErrUnverified)
 	survivors := []teardown.Survivor{{PID: 7}}
 	log.Add(teardown.Report{Evidence: teardown.EvidenceNone, Remaining: survivors}, teardown.ErrStillRunning)
-	if err := log.Err(); !errors.Is(err, teardown.ErrStillRunning) || !errors.Is(err, teardown.ErrUnverified) || !strings.Contains(err.Error(), "84 more") {
+	if err := log.Err(); !errors.Is(err, teardown.ErrStillRunning) || !errors.Is(err, teardown.ErrUnverified) || !strings.Contains(err.Error(), "85 more") || !errors.Is(err, io.ErrShortWrite) {
 		t.Errorf("error = %v", err)
 	}
 	want := teardown.Report{PID: 1, Evidence: teardown.EvidenceNone, Remaining: survivors, Unverified: "no /proc", Degraded: []string{"no pidfd"}}
