@@ -3,11 +3,15 @@ package acptemporal
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
+	"go.temporal.io/sdk/activity"
+
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // A server refuses a payload over 2 MB, and JSON spells a byte with up to six.
@@ -18,11 +22,20 @@ const (
 
 func (o offer) runTurn(ctx context.Context, task Task) (Result, error) {
 	offered, err := o.admit(task)
+	if err == nil {
+		err = checkAttempt(activity.GetInfo(ctx))
+	}
 	if err != nil {
 		return Result{}, failure(ctx, err, Result{})
 	}
 	var beat heartbeat
 	defer beat.start(ctx)()
+
+	claim, err := claimWorkspace(ctx, offered)
+	if err != nil {
+		return Result{}, failure(ctx, err, Result{})
+	}
+	defer claim.release()
 
 	cfg := offered.Session
 	cfg.OnUpdate = func(n driver.SessionUpdate) {
@@ -31,26 +44,50 @@ func (o offer) runTurn(ctx context.Context, task Task) (Result, error) {
 			hook(n)
 		}
 	}
+	lease, err := offered.Pool.AcquireFor(ctx, cfg)
+	if err != nil {
+		return Result{}, failure(ctx, err, Result{})
+	}
+	defer lease.Release()
 	var result Result
-	err = offered.Pool.Do(ctx, func(ctx context.Context, agent *driver.Agent) error {
-		session, err := agent.NewSession(ctx, cfg)
-		if err == nil {
-			beat.change(func(p *Progress) { p.SessionID = head(session.ID()) })
-			var turn driver.Result
-			turn, err = session.Run(ctx, driver.Text(task.Prompt))
-			result = summarize(session.ID(), turn)
-		}
-		if err != nil {
-			// The pool would not wait, and the next attempt, or a workflow that
-			// cleans up, must not meet this agent still at work.
-			err = errors.Join(err, agent.Close())
-		}
-		return err
-	})
+	session, err := lease.Agent().NewSession(ctx, cfg)
+	if err == nil {
+		beat.change(func(p *Progress) { p.SessionID = head(session.ID()) })
+		var turn driver.Result
+		turn, err = session.Run(ctx, driver.Text(task.Prompt))
+		result = summarize(session.ID(), turn)
+	}
+	// The pool would not wait for either Close. The next attempt, or a workflow
+	// that cleans up, must not meet this agent still at work.
+	if reused := err == nil && offered.Pool.Config().MaxUses > 1 && session.Close(ctx) == nil; !reused {
+		err = closeAgent(ctx, lease.Agent(), err)
+	}
 	if err != nil {
 		return Result{}, failure(ctx, err, result)
 	}
 	return result, nil
+}
+
+// closeAgent returns the attempt's error. A turn that succeeded fails only for a
+// process that is known to be running.
+func closeAgent(ctx context.Context, agent *driver.Agent, turnErr error) error {
+	err := agent.Close()
+	if turnErr != nil || errors.Is(err, teardown.ErrStillRunning) {
+		return errors.Join(turnErr, err)
+	}
+	if err != nil {
+		activity.GetLogger(ctx).Warn("The turn succeeded, but its agent was not seen to end cleanly.", "Error", err)
+	}
+	return nil
+}
+
+// checkAttempt bounds a workflow that schedules the activity by name, and so
+// does not get the defaults of [RunTurn].
+func checkAttempt(info activity.Info) error {
+	if info.RetryPolicy != nil && info.RetryPolicy.MaximumAttempts == 0 && info.Attempt > defaultAttempts {
+		return fmt.Errorf("%w: %d have failed, and the retry policy sets no MaximumAttempts", errAttempts, defaultAttempts)
+	}
+	return nil
 }
 
 func summarize(id acp.SessionID, turn driver.Result) Result {

@@ -24,6 +24,7 @@ import (
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/stubagent"
 	"github.com/acpdrive/acpdrive/stubagent/stubtest"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 func suite() *testsuite.WorkflowTestSuite {
@@ -175,6 +176,14 @@ func TestStoppingWorkerLeavesTheTaskToAnother(t *testing.T) {
 	}
 }
 
+func TestAgentThatMayStillRunIsNotRetriedOrCalledCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancelCause(t.Context())
+	cancel(temporal.NewCanceledError())
+	for _, err := range []error{teardown.ErrStillRunning, teardown.ErrUnverified} {
+		_ = wantFailure(t, failure(ctx, errors.Join(&driver.ExitError{}, err), Result{}), "NotEnded", false)
+	}
+}
+
 func TestResultFitsInAPayload(t *testing.T) {
 	huge := strings.Repeat("<", 3<<20) // six bytes each in JSON
 	result := summarize(acp.SessionID(huge), driver.Result{
@@ -204,7 +213,10 @@ func TestRegisterSaysWhatIsWrong(t *testing.T) {
 
 func TestRunTurnFillsInOnlyWhatIsUnset(t *testing.T) {
 	own := workflow.ActivityOptions{HeartbeatTimeout: time.Minute, StartToCloseTimeout: 2 * time.Hour, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}}
-	for want, opts := range map[string]workflow.ActivityOptions{"3 30s 1h0m0s": {}, "1 1m0s 2h0m0s": own} {
+	for want, opts := range map[string]workflow.ActivityOptions{
+		"3 30s 1h0m0s": {}, "1 1m0s 2h0m0s": own,
+		"3 30s 1m0s": {StartToCloseTimeout: time.Minute, RetryPolicy: &temporal.RetryPolicy{InitialInterval: time.Second}},
+	} {
 		var got string
 		env := suite().NewTestWorkflowEnvironment()
 		env.RegisterActivityWithOptions(func(ctx context.Context, _ Task) error {

@@ -10,9 +10,17 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
-var errInvalid = errors.New("invalid task")
+var (
+	errInvalid  = errors.New("invalid task")
+	errAttempts = errors.New("too many attempts")
+)
+
+// notEnded is reported even for a cancelled turn, since a cancellation tells
+// the workflow that the agent is gone.
+const notEnded = "NotEnded"
 
 func invalidf(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", errInvalid, fmt.Sprintf(format, args...))
@@ -21,10 +29,10 @@ func invalidf(format string, args ...any) error {
 // failure returns err as Temporal should record it. It has no cause, whose
 // message would be recorded at any length.
 func failure(ctx context.Context, err error, partial Result) error {
-	if temporal.IsCanceledError(context.Cause(ctx)) {
+	kind, retry := classify(err)
+	if temporal.IsCanceledError(context.Cause(ctx)) && kind != notEnded {
 		return temporal.NewCanceledError(partial)
 	}
-	kind, retry := classify(err)
 	return temporal.NewApplicationErrorWithOptions(head(err.Error()), kind,
 		temporal.ApplicationErrorOptions{NonRetryable: !retry, Details: []any{partial}})
 }
@@ -40,6 +48,10 @@ func classify(err error) (kind string, retry bool) {
 	switch {
 	case is(errInvalid):
 		return "InvalidTask", false
+	case is(errAttempts):
+		return "TooManyAttempts", false
+	case is(teardown.ErrStillRunning, teardown.ErrUnverified): // a retry might meet this agent
+		return notEnded, false
 	case timedOut && timeout.Kind == driver.TimeoutTurn:
 		return "TurnTimeout", false
 	case timedOut:

@@ -29,6 +29,10 @@ type Agent struct {
 	// begin with a dot, do not count. Nor does anything deeper: that would move
 	// the relative paths of a policy.
 	Workspaces string
+	// Shared lets different tasks run in one directory at the same time, for
+	// instance if they only read. The attempts of one task still take turns.
+	// By default every attempt has its directory to itself.
+	Shared bool
 }
 
 // Register adds the activity to a worker, or says what is wrong with agents.

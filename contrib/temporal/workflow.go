@@ -14,6 +14,10 @@ import (
 // [Result].
 const ActivityName = "acpdrive.RunTurn"
 
+// defaultAttempts stands in for an unset MaximumAttempts, which to Temporal
+// means that paid turns are retried without end.
+const defaultAttempts = 3
+
 // A Task is one prompt for one agent, in a new session.
 type Task struct {
 	// Agent is a name that the worker gave to [Register].
@@ -53,8 +57,9 @@ type Progress struct {
 
 // RunTurn schedules the activity, and returns a future [Result]. It uses the
 // activity options in ctx, and where they are silent allows an hour for an
-// attempt, 30 s between heartbeats, and three attempts. A retry may repeat side
-// effects; [temporal.RetryPolicy.MaximumAttempts] of 1 rules that out.
+// attempt, 30 s between heartbeats, and three attempts. A policy that leaves
+// [temporal.RetryPolicy.MaximumAttempts] unset gets three as well. A retry may
+// repeat side effects; a maximum of 1 rules that out.
 //
 // Cancelling ctx cancels the turn and tears the agent down. The future is ready
 // only after that, or when the worker's heartbeats have stopped.
@@ -63,6 +68,8 @@ func RunTurn(ctx workflow.Context, task Task) workflow.Future {
 	opts.WaitForCancellation = true
 	opts.HeartbeatTimeout = cmp.Or(opts.HeartbeatTimeout, 30*time.Second)
 	opts.StartToCloseTimeout = cmp.Or(opts.StartToCloseTimeout, opts.ScheduleToCloseTimeout, time.Hour)
-	opts.RetryPolicy = cmp.Or(opts.RetryPolicy, &temporal.RetryPolicy{MaximumAttempts: 3})
+	policy := *cmp.Or(opts.RetryPolicy, &temporal.RetryPolicy{})
+	policy.MaximumAttempts = cmp.Or(policy.MaximumAttempts, defaultAttempts)
+	opts.RetryPolicy = &policy
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, opts), ActivityName, task)
 }

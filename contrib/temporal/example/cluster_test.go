@@ -85,14 +85,22 @@ func startCluster(t *testing.T) cluster {
 	return c
 }
 
+// A machine has the folders that its workers share.
+type machine struct{ workspaces, state string }
+
+func newMachine(t *testing.T) machine {
+	m := machine{workspaces: t.TempDir(), state: t.TempDir()}
+	must(t, os.Mkdir(filepath.Join(m.workspaces, "repo"), 0o700))
+	return m
+}
+
 // startWorker runs the example in a process of its own, on the test's queue.
-func (c cluster) startWorker(t *testing.T, stub *stubtest.Stub) *os.Process {
+func (c cluster) startWorker(t *testing.T, m machine, stub *stubtest.Stub) *os.Process {
 	self, err := os.Executable()
 	must(t, err)
-	workspaces, agent := t.TempDir(), stub.Command()
-	must(t, os.Mkdir(filepath.Join(workspaces, "repo"), 0o700))
-	cmd := exec.Command(self, append([]string{asWorker, "-address", c.address, "-queue", t.Name(), "-workspaces", workspaces, "--", agent.Path}, agent.Args...)...)
-	cmd.Env, cmd.Stderr = agent.Env.Environ(), logFile(t, "worker")
+	agent := stub.Command()
+	cmd := exec.Command(self, append([]string{asWorker, "-address", c.address, "-queue", t.Name(), "-workspaces", m.workspaces, "--", agent.Path}, agent.Args...)...)
+	cmd.Env, cmd.Stderr = append(agent.Env.Environ(), "ACPDRIVE_STATE_DIR="+m.state), logFile(t, "worker")
 	cmd.Stdout = cmd.Stderr
 	input, err := cmd.StdinPipe()
 	must(t, err)

@@ -21,9 +21,8 @@ type Outcome struct {
 // FanOut runs the tasks at once, on whichever workers have room. One that fails
 // does not stop the others.
 func FanOut(ctx workflow.Context, tasks []acptemporal.Task) ([]Outcome, error) {
-	// A killed worker's keepers end its agents within the ladder's 8 s, which
-	// is before this timeout lets another worker start on the same task.
-	ctx = workflow.WithHeartbeatTimeout(ctx, 12*time.Second)
+	// This is how long a killed worker's task waits for another worker.
+	ctx = workflow.WithHeartbeatTimeout(ctx, 5*time.Second)
 	turns := make([]workflow.Future, len(tasks))
 	for i, task := range tasks {
 		turns[i] = acptemporal.RunTurn(ctx, task)

@@ -40,9 +40,15 @@ func run() (err error) {
 	}
 	defer c.Close()
 
+	stateDir, err := teardown.DefaultStateDir()
+	if err != nil {
+		return err
+	}
+	// If this process is killed, the keeper ends its agents, and the receipts
+	// let the next worker see when they are gone.
 	pool, err := driver.NewPool(driver.Command{Path: flag.Arg(0), Args: flag.Args()[1:]}, driver.PoolConfig{
 		Size:    *size,
-		Options: driver.Options{Teardown: teardown.Options{Keeper: true}}, // ends the agents if this process is killed
+		Options: driver.Options{Teardown: teardown.Options{Keeper: true, StateDir: stateDir}},
 	})
 	if err != nil {
 		return err

@@ -42,12 +42,14 @@ func TestOnARealServer(t *testing.T) {
 }
 
 func (c cluster) killedWorker(t *testing.T) {
-	// Neither the agent nor its child would end by itself.
-	scenario := stubagent.Scenario{IgnoreEOF: true, Turn: stubagent.Steps{
+	// Neither the agent nor its child would end by itself, and the ladder takes
+	// longer than the retry does to come.
+	scenario := stubagent.Scenario{IgnoreEOF: true, IgnoreTerm: true, Turn: stubagent.Steps{
 		stubagent.Child{Setsid: true, Orphan: true, ClearEnv: true}, stubagent.Say("working, "), stubagent.Pause("work"), stubagent.Say("done by ${pid}"),
 	}}
 	first, second := stubtest.New(t, scenario), stubtest.New(t, scenario)
-	doomed, spare := c.startWorker(t, first), c.startWorker(t, second)
+	machine := newMachine(t)
+	doomed, spare := c.startWorker(t, machine, first), c.startWorker(t, machine, second)
 	run := c.fanOut(t, "work")
 	pending := c.awaitHeartbeat(t, func(p acptemporal.Progress) bool { return p.SessionID != "" && p.Updates > 0 })
 	if strings.HasPrefix(pending.LastWorkerIdentity, strconv.Itoa(spare.Pid)+"@") {
@@ -56,8 +58,9 @@ func (c cluster) killedWorker(t *testing.T) {
 	first.AwaitMark("work")
 	equal(t, "processes before the kill", 2, running(first))
 	must(t, doomed.Kill())
-	first.AwaitExit()
 
+	second.AwaitMark("work")
+	equal(t, "processes of the first attempt beside the second", 0, running(first))
 	second.Release("work")
 	var outcomes []Outcome
 	must(t, run.Get(t.Context(), &outcomes))
@@ -70,7 +73,7 @@ func (c cluster) cancelling(t *testing.T) {
 		Turn:  stubagent.Steps{stubagent.Child{Setsid: true}, stubagent.Say("so far"), stubagent.Mark("work"), stubagent.AwaitCancel{}},
 		OnEOF: stubagent.Steps{stubagent.Hang{}}, // so that teardown takes a while
 	})
-	c.startWorker(t, stub)
+	c.startWorker(t, newMachine(t), stub)
 	run := c.fanOut(t, "work")
 	stub.AwaitMark("work")
 	must(t, c.CancelWorkflow(t.Context(), run.GetID(), ""))
@@ -92,7 +95,7 @@ func (c cluster) retries(t *testing.T) {
 		{Match: "crash", Steps: stubagent.Steps{stubagent.Exit(3)}},
 		{Match: "ramble", Steps: stubagent.Steps{stubagent.Flood{Count: 48, Size: 64 << 10, Text: "<"}, stubagent.Say("the end")}},
 	}})
-	c.startWorker(t, stub)
+	c.startWorker(t, newMachine(t), stub)
 	var outcomes []Outcome
 	must(t, c.fanOut(t, "login", "crash", "ramble").Get(t.Context(), &outcomes))
 	if !strings.Contains(outcomes[0].Error, "type: AuthRequired, retryable: false") || !strings.Contains(outcomes[1].Error, "type: AgentExited, retryable: true") {

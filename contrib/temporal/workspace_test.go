@@ -1,0 +1,121 @@
+package acptemporal
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/stubagent"
+	"github.com/acpdrive/acpdrive/stubagent/stubtest"
+)
+
+func TestWhoWaitsForAWorkspace(t *testing.T) {
+	root := t.TempDir()
+	dir, link := filepath.Join(root, "dir"), filepath.Join(root, "link")
+	equal(t, "setup", nil, errors.Join(os.Mkdir(dir, 0o700), os.Symlink(dir, link)))
+	remote := filepath.Join(root, "on another machine")
+	for name, c := range map[string]struct {
+		shared, sameTask bool
+		first, second    string
+		waits            bool
+	}{
+		"another task":         {first: dir, second: dir, waits: true},
+		"through a link":       {first: dir, second: link, waits: true},
+		"remote":               {first: remote, second: remote, waits: true},
+		"another directory":    {first: dir, second: root},
+		"shared, another task": {first: dir, second: dir, shared: true},
+		"shared, a retry":      {first: dir, second: dir, shared: true, sameTask: true, waits: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			claimAs := func(id, dir string) *claim {
+				claim, err := newClaim(activity.Info{ActivityID: id}, Agent{Session: driver.SessionConfig{Dir: dir}, Shared: c.shared})
+				equal(t, "newClaim", nil, err)
+				return claim
+			}
+			first, second := claimAs("1", c.first), claimAs("2", c.second)
+			if c.sameTask {
+				second = claimAs("1", c.second)
+			}
+			equal(t, "first", nil, first.acquire(t.Context()))
+			free, err := second.lock.TryLock()
+			equal(t, "TryLock", nil, err)
+			equal(t, "waits", c.waits, !free)
+			first.release()
+			equal(t, "second", nil, second.acquire(t.Context()))
+			second.release()
+			left, _ := filepath.Glob(second.name + "*")
+			equal(t, "files left", nil, left)
+		})
+	}
+}
+
+func TestAttemptWaitsUntilTheLastOnesAgentIsGone(t *testing.T) {
+	stub := stubtest.New(t, stubagent.Scenario{Turn: stubagent.Steps{stubagent.Fail{}}, OnEOF: stubagent.Steps{stubagent.Pause("exit")}})
+	cfg := driver.PoolConfig{}
+	cfg.Options.Teardown.ExitGrace = 1 << 60
+	pool, err := driver.NewPool(stub.Command(), cfg)
+	equal(t, "NewPool", nil, err)
+	defer pool.Close()
+	agents := map[string]Agent{"stub": {Pool: pool, Session: driver.SessionConfig{Dir: t.TempDir()}}}
+	var attempts sync.WaitGroup
+	attempt := func(onHeartbeat func()) {
+		env := suite().NewTestActivityEnvironment()
+		equal(t, "Register", nil, Register(registry{env}, agents))
+		env.SetOnActivityHeartbeatListener(func(*activity.Info, converter.EncodedValues) { onHeartbeat() })
+		attempts.Go(func() { _, _ = env.ExecuteActivity(ActivityName, hello) })
+	}
+	attempt(func() {})
+	stub.AwaitMark("exit")
+	waiting, beat := context.WithCancel(t.Context())
+	attempt(beat)
+	<-waiting.Done()
+	equal(t, "agents while the first is torn down", 1, pool.Stats().Leases+int64(pool.Stats().Starting))
+	stub.Release("exit")
+	attempts.Wait()
+	equal(t, "agents in the end", 2, pool.Stats().Leases)
+}
+
+func TestDeadWorkersAgentThatCannotBeSeenKeepsTheWorkspace(t *testing.T) {
+	unreadable := t.TempDir()
+	equal(t, "setup", nil, errors.Join(os.Mkdir(filepath.Join(unreadable, "receipts"), 0o700),
+		os.WriteFile(filepath.Join(unreadable, "receipts", "0a.json"), []byte("{"), 0o600)))
+	if err := (claimRecord{StateDir: unreadable}).awaitTrees(t.Context()); err == nil {
+		t.Error("a receipt that cannot be judged was taken for a tree that is gone")
+	}
+}
+
+func TestClaimOfTheFirstVersionIsWaitedOut(t *testing.T) {
+	sample, err := os.ReadFile("testdata/claim-v1.json") // no receipts, and an hour's ladder
+	equal(t, "sample", nil, err)
+	c := &claim{name: filepath.Join(t.TempDir(), "claim")}
+	equal(t, "setup", nil, os.WriteFile(c.file(), sample, 0o600))
+	env := suite().NewTestActivityEnvironment()
+	env.RegisterActivityWithOptions(func(ctx context.Context) (bool, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		cancel()
+		return errors.Is(c.takeOver(ctx, driver.Options{}.Teardown), context.Canceled), nil
+	}, activity.RegisterOptions{Name: "takeOver"})
+	value, err := env.ExecuteActivity("takeOver")
+	var waited bool
+	equal(t, "error", nil, errors.Join(err, value.Get(&waited)))
+	equal(t, "waited", true, waited)
+}
+
+func TestPolicyWithNoMaximumIsBoundedByTheActivity(t *testing.T) {
+	for maximum, refused := range map[int32]bool{0: true, 4: false} {
+		policy := &temporal.RetryPolicy{MaximumAttempts: maximum}
+		equal(t, "third attempt", nil, checkAttempt(activity.Info{Attempt: 3, RetryPolicy: policy}))
+		err := checkAttempt(activity.Info{Attempt: 4, RetryPolicy: policy})
+		if equal(t, "fourth attempt refused", refused, err != nil); refused {
+			_ = wantFailure(t, failure(t.Context(), err, Result{}), "TooManyAttempts", false)
+		}
+	}
+}
