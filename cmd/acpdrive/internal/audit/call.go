@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver"
 )
 
 // These bound what is kept of a call.
@@ -27,19 +28,14 @@ type Call struct {
 
 // Summarize finds the command and the paths of a call, wherever the agent put
 // them. A title may be only the model's description.
-func Summarize(call *acp.ToolCall) Call {
+func Summarize(call *driver.ToolCall) Call {
 	c := Call{ID: call.ToolCallID, Title: clip(cmp.Or(call.Title, call.Name, string(call.ToolCallID))), Kind: cmp.Or(call.Kind, acp.ToolOther)}
 	var input struct {
-		Command                  json.RawMessage
 		Path, FilePath, FileName string
 		SnakeFilePath            string `json:"file_path"`
 	}
 	_ = json.Unmarshal(call.RawInput, &input) // members of other types stay empty
-	var words []string
-	if json.Unmarshal(input.Command, &c.Command) != nil && json.Unmarshal(input.Command, &words) == nil {
-		c.Command = strings.Join(words, " ")
-	}
-	c.Command = clip(c.Command)
+	c.Command = clip(call.Command)
 
 	for _, location := range call.Locations {
 		c.addPath(location.Path)
@@ -63,6 +59,26 @@ func (c *Call) addPath(path string) {
 	case len(c.Paths) == maxPaths:
 		c.Paths = append(c.Paths, "…")
 	}
+}
+
+// A Failure tells why a tool call failed.
+type Failure struct {
+	// Output is the end of the call's output, or else of the text that it shows.
+	Output   string
+	ExitCode *int
+}
+
+func failureOf(call *driver.ToolCall) Failure {
+	output := call.Output
+	for i := 0; call.Output == "" && i < len(call.Content); i++ {
+		if content, ok := call.Content[i].(*acp.Content); ok {
+			output += acp.TextOf(content.Content) + "\n"
+		}
+	}
+	if output == "" {
+		_ = json.Unmarshal(call.RawOutput, &output) // only a string is text for people
+	}
+	return Failure{strings.Clone(output[max(0, len(output)-maxText):]), call.ExitCode}
 }
 
 func clip(text string) string {

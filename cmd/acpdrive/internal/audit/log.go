@@ -36,7 +36,7 @@ func (f *Findings) EndedTurn(result driver.Result) bool {
 	return len(f.Refused) > 0 && result.StopReason == acp.StopCancelled && !result.Cancelled
 }
 
-func (f *Findings) add(list *[]Call, call *acp.ToolCall) {
+func (f *Findings) add(list *[]Call, call *driver.ToolCall) {
 	if len(*list) < maxCalls {
 		*list = append(*list, Summarize(call))
 	} else {
@@ -71,8 +71,9 @@ type Log struct {
 type session struct {
 	findings Findings
 	calls    map[callKey]*call
-	running  bool         // between a turn's first event and its last
-	last     *driver.Turn // the latest turn whose last event has come
+	failures map[callKey]Failure // until they are taken
+	running  bool                // between a turn's first event and its last
+	last     *driver.Turn        // the latest turn whose last event has come
 
 	// When a hosted request, and when anything, was last refused.
 	hostRefused, anyRefused time.Time
@@ -97,7 +98,7 @@ func (l *Log) session(s *driver.Session) *session {
 		l.sessions = map[*driver.Session]*session{}
 	}
 	if l.sessions[s] == nil {
-		l.sessions[s] = &session{calls: map[callKey]*call{}}
+		l.sessions[s] = &session{calls: map[callKey]*call{}, failures: map[callKey]Failure{}}
 	}
 	return l.sessions[s]
 }
@@ -127,7 +128,7 @@ func (l *Log) Watch(policy driver.Policy) driver.Policy {
 }
 
 // RefuseHosted notes that a request for a file or a terminal was refused.
-func (l *Log) RefuseHosted(of *driver.Session, request *acp.ToolCall) {
+func (l *Log) RefuseHosted(of *driver.Session, request *driver.ToolCall) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s, now := l.session(of), time.Now()
@@ -179,11 +180,11 @@ func (l *Log) permission(e driver.Event) {
 		verdict = Allowed
 	} else if e.Option != nil || c.refusing {
 		verdict, s.anyRefused = Refused, e.Time
-		s.findings.add(&s.findings.Refused, &e.ToolCall.ToolCall)
+		s.findings.add(&s.findings.Refused, e.ToolCall)
 	}
 	l.mu.Unlock()
 	if l.OnVerdict != nil {
-		l.OnVerdict(Summarize(&e.ToolCall.ToolCall), verdict)
+		l.OnVerdict(Summarize(e.ToolCall), verdict)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -200,13 +201,17 @@ func (l *Log) toolCall(e driver.Event) {
 		ran = s.hostRefused.Before(c.began)
 	case acp.ToolFailed:
 		// A command that exits with an error is failed, and so is one that never ran.
-		ran = e.ToolCall.Kind == acp.ToolExecute && c.started && s.anyRefused.Before(c.began)
+		ran = e.ToolCall.Kind == acp.ToolExecute && (c.started || e.ToolCall.ExitCode != nil) && s.anyRefused.Before(c.began)
+		if len(s.failures) == maxCalls { // nobody takes them
+			clear(s.failures)
+		}
+		s.failures[key] = failureOf(e.ToolCall)
 	default:
 		c.started = c.started || e.ToolCall.Status == acp.ToolInProgress
 		return
 	}
 	if ran && !c.asked && l.forbids(e.ToolCall) {
-		s.findings.add(&s.findings.Unasked, &e.ToolCall.ToolCall)
+		s.findings.add(&s.findings.Unasked, e.ToolCall)
 	}
 	if !c.decided { // or else the id has been used again, and asked about
 		delete(s.calls, key)
@@ -223,7 +228,7 @@ func (l *Log) turnEnd(e driver.Event) {
 		c := s.calls[callKey{e.Session.ID(), open.ToolCallID}]
 		if c != nil && c.started && !c.asked && s.anyRefused.Before(c.began) && l.forbids(open) {
 			c.asked = true // so that its end does not count it again
-			s.findings.add(&s.findings.Unasked, &open.ToolCall)
+			s.findings.add(&s.findings.Unasked, open)
 		}
 	}
 }
@@ -242,6 +247,19 @@ func (l *Log) AwaitVerdict(update driver.SessionUpdate, id acp.ToolCallID) {
 		c := l.session(update.Session).calls[callKey{update.SessionID, id}]
 		return c == nil || !c.decided
 	})
+}
+
+// TakeFailure returns what the driver has gathered of a call that has just failed.
+func (l *Log) TakeFailure(update driver.SessionUpdate, id acp.ToolCallID) (failure Failure) {
+	ctx, cancel := context.WithTimeout(context.Background(), eventWait)
+	defer cancel()
+	l.await(ctx.Done(), func() (found bool) {
+		failures, key := l.session(update.Session).failures, callKey{update.SessionID, id}
+		failure, found = failures[key]
+		delete(failures, key)
+		return found
+	})
+	return failure
 }
 
 // Take returns the findings of a turn that has ended, and forgets them.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -111,6 +112,9 @@ func (r *run) step(ctx context.Context) bool {
 	if result.Status != StatusOK && result.Status != StatusCancelled || result.Status == StatusOK && result.Empty {
 		time.Sleep(stderrLag)
 		result.Stderr = strings.TrimSpace(strings.TrimPrefix(agent.Stderr(), earlier))
+	}
+	if path := agent.Transcript(); path != "" {
+		result.Transcript, _ = filepath.Abs(path) // empty if the current directory is gone
 	}
 	r.record(result)
 	return ctx.Err() == nil

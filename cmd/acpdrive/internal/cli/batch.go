@@ -90,7 +90,7 @@ func (b *batchRun) execute(args, command []string) error {
 	progress := startBatchProgress(b.ctx, b.console, pool, work)
 	err = work.Run(b.ctx, batch.Config{
 		Pool: pool, Session: l.session, CheckDirs: l.confiner.check, OpenTimeout: l.options.StartTimeout,
-		Attachments: l.attachmentBlocks, Audit: l.audit, OnResult: progress.add,
+		Attachments: l.attachmentBlocks, Configure: b.setOptions, Audit: l.audit, OnResult: progress.add,
 	})
 	left := pool.Shutdown(b.hurry)
 	b.tellEnded(l.audit)

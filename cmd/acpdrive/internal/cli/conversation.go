@@ -20,6 +20,7 @@ type conversation struct {
 	*run
 	prompt      console.Prompt
 	attachments []acp.ContentBlock // for the next prompt
+	late        []acp.ContentBlock // a steer that the last turn did not take
 }
 
 // converse runs turns until the user leaves or the agent can take no more.
@@ -42,6 +43,8 @@ func (r *run) converse(attachments []acp.ContentBlock) error {
 	info := r.session.Agent().Info()
 	name := plain.Line(cmp.Or(info.Title, info.Name, "the agent"))
 	r.console.Note(console.Line{Text: fmt.Sprintf("Talking with %s. /help lists commands, Ctrl-D leaves.", name), TextStyle: console.Dim})
+	r.console.Note(r.history.lastExchange()...)
+	defer r.tellHowToContinue()
 	c := &conversation{run: r, attachments: attachments}
 	c.prompt = console.Prompt{Console: r.console, Suggest: c.suggest}
 	for {
@@ -60,9 +63,20 @@ func (r *run) converse(attachments []acp.ContentBlock) error {
 		if c.runCommand(text) {
 			continue
 		}
-		if err := c.exchange(c.compose(text), interrupts); err != nil {
-			return err
+		for prompt := c.compose(text); prompt != nil; prompt = c.late {
+			if err := c.exchange(prompt, interrupts); err != nil {
+				return err
+			}
 		}
+	}
+}
+
+// tellHowToContinue ends a conversation with its id, which has long scrolled away.
+func (r *run) tellHowToContinue() {
+	r.saveNote() // the mode or the model may have changed since the last turn
+	if r.history.note.Prompt != "" || r.session.Origin() != driver.OriginNew {
+		text := "To go on: --resume " + shellWords(string(r.session.ID())) + also(r.history.stateDir != "" && r.history.note.Prompt != "", "or --continue")
+		r.console.Note(console.Line{Text: plain.Line(text), TextStyle: console.Dim})
 	}
 }
 
@@ -78,12 +92,20 @@ func (c *conversation) compose(text string) []acp.ContentBlock {
 
 // exchange runs one turn. It returns an error only if there can be no other.
 func (c *conversation) exchange(prompt []acp.ContentBlock, interrupts <-chan struct{}) error {
-	c.progress.SetActivity("working (Ctrl-C cancels)")
+	steers := c.session.Agent().Capabilities().Steering
+	c.progress.SetActivity("working (Ctrl-C cancels" + also(steers, "type to steer") + ")")
+	c.notePrompt(acp.TextOf(prompt[0]))
 	turn, err := c.startTurn(prompt)
 	if err != nil {
 		return err
 	}
-	for cancelled, running := false, true; running; {
+	stopSteering := func() []acp.ContentBlock { return nil }
+	if steers {
+		stopSteering = c.steer(turn)
+	}
+	defer stopSteering()
+	cancelled := false
+	for running := true; running; {
 		select {
 		case <-turn.Done():
 			running = false
@@ -93,15 +115,19 @@ func (c *conversation) exchange(prompt []acp.ContentBlock, interrupts <-chan str
 				c.kill()
 			}
 			cancelled = true
-			c.console.DropKeys()
 			turn.Cancel()
+			c.console.DropKeys()
 			c.progress.SetActivity(view.Cancelling)
 		case <-c.hurry.Done():
 			return context.Cause(c.ctx)
 		}
 	}
-	result, err := turn.Wait()
-	c.takeFindings(turn)
+	if c.late = stopSteering(); cancelled && c.late != nil {
+		// The user has stopped the agent, so it is theirs to send this again.
+		c.prompt.SetDraft(acp.TextOf(c.late[0]))
+		c.attachments, c.late = c.late[1:], nil
+	}
+	result, err := c.finishTurn(turn)
 	c.progress.EndTurn()
 	switch {
 	case c.ctx.Err() != nil, c.session.Err() != nil, errors.Is(err, driver.ErrUnresponsive), errors.Is(err, acp.ErrAuthRequired):

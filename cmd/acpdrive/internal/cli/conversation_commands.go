@@ -170,6 +170,9 @@ func choiceCommand(name, current string, choices []acp.SessionConfigSelectOption
 			c.console.List(values(c, ""))
 			return nil
 		}
+		if name == "mode" {
+			c.progress.ExpectMode(value)
+		}
 		return c.change(name, value, func(ctx context.Context) error { return set(ctx, value) })
 	}, values}
 }

@@ -1,26 +1,36 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/stubagent"
 	"github.com/acpdrive/acpdrive/teardown"
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 // processFlags say which agent to start, and how.
 type processFlags struct {
-	agent, scenario         string
+	agentName string // as it was given
+	// agent is the built-in agent that agentName stands for, if any, and
+	// userCommand the command that the user has defined for it.
+	agent       string
+	userCommand []string
+
+	scenario                string
+	verbose                 bool
 	auth, record, label     string
 	env, allowEnv, unsetEnv []string
 }
 
 func (f *processFlags) define(cmd *cobra.Command) {
 	groupAgent.define(cmd, func(flags *pflag.FlagSet) {
-		choiceFlag(cmd, &f.agent, "agent", "a known agent's `name`, in place of a command:\n"+strings.Join(presetNames(), ", "), presetNames()...)
+		flags.StringVar(&f.agentName, "agent", "", "the `name` of an agent in your agents.json, or of\n"+strings.Join(presetNames(), ", "))
 		flags.StringVar(&f.scenario, "scenario", "", "what --agent stub does: a scenario's `name` or file")
 		flags.StringVar(&f.auth, "auth", "", "the `method` to authenticate with, if need be")
 		flags.StringArrayVar(&f.env, "env", nil, "set `name=value` for the agent (repeatable)")
@@ -28,7 +38,10 @@ func (f *processFlags) define(cmd *cobra.Command) {
 		flags.StringSliceVar(&f.unsetEnv, "unset-env", nil, "withhold the variables with these `names`")
 		flags.StringVar(&f.record, "record", "", "write a transcript to this `file`")
 		flags.StringVar(&f.label, "label", "", "keep this `text` in the receipt, for ps and reap")
+		flags.BoolVar(&f.verbose, "verbose", false, "show the agent's stderr as it comes")
 	})
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return f.resolveAgent(cmd) }
+	complete(cmd, "agent", completeAgents)
 	complete(cmd, "record", completeFiles)
 	complete(cmd, "scenario", func(_ *cobra.Command, _ []string, begun string) (names []string, _ cobra.ShellCompDirective) {
 		for _, name := range stubagent.Builtins() {
@@ -50,10 +63,12 @@ func (f *processFlags) command(args []string) (cmd driver.Command, err error) {
 		env.Set[name] = value
 	}
 	switch {
-	case f.agent != "" && len(args) > 0:
+	case f.agentName != "" && len(args) > 0:
 		err = usagef("give --agent or a command after --, not both")
-	case f.scenario != "" && f.agent != stubPreset:
+	case f.scenario != "" && (f.agent != stubPreset || f.userCommand != nil):
 		err = usagef("--scenario needs --agent stub")
+	case f.userCommand != nil:
+		cmd = driver.Command{Path: f.userCommand[0], Args: f.userCommand[1:]}
 	case f.agent == stubPreset:
 		cmd, err = stubAgentCommand(f.scenario)
 	case f.agent != "":
@@ -70,10 +85,24 @@ func (f *processFlags) command(args []string) (cmd driver.Command, err error) {
 func (f *processFlags) options(a *app) (driver.Options, error) {
 	stateDir, err := a.stateDir()
 	return driver.Options{
-		Features:   driver.Features{TerminalAuth: true},
+		Features:   driver.Features{TerminalAuth: true, BooleanOptions: true},
 		Teardown:   teardown.Options{Keeper: true, StateDir: stateDir, Label: f.label},
 		AuthMethod: acp.AuthMethodID(f.auth),
 		Logger:     a.log,
+		OnOutput:   func(o driver.Output) { f.showOutput(a, o) },
 		Record:     f.record,
 	}, err
+}
+
+// showOutput always shows what the agent says while it waits for a login.
+func (f *processFlags) showOutput(a *app, o driver.Output) {
+	switch {
+	case f.verbose:
+		a.console.Note(console.Line{Mark: fmt.Sprintf("agent %d: ", o.Agent.PID()), MarkStyle: console.Dim, Text: o.Text})
+	case o.Login && strings.TrimSpace(o.Text) != "":
+		a.console.Note(console.Line{Mark: "login: ", MarkStyle: console.Cyan, Text: o.Text})
+	default:
+		return
+	}
+	a.console.Pace()
 }

@@ -2,16 +2,23 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/mcpconfig"
 	"github.com/acpdrive/acpdrive/driver"
 )
 
 // sessionFlags say what the agent's sessions are like.
 type sessionFlags struct {
+	systemPrompt                string
+	sessionOptions, addDirs     []string
 	cwd, model, mode, mcpConfig string
 	attach                      []string
 
@@ -21,19 +28,23 @@ type sessionFlags struct {
 func (f *sessionFlags) define(cmd *cobra.Command) {
 	groupSession.define(cmd, func(flags *pflag.FlagSet) {
 		flags.StringVar(&f.cwd, "cwd", "", "the session's `dir` (default \".\")")
+		flags.StringArrayVar(&f.addDirs, "add-dir", nil, "a further `dir` to work in (repeatable)")
 		flags.StringVar(&f.model, "model", "", "the model's `name`")
 		flags.StringVar(&f.mode, "mode", "", "the `name` of the agent's mode")
+		flags.StringArrayVar(&f.sessionOptions, "option", nil, "set `id=value`, as info lists them (repeatable)")
+		flags.StringVar(&f.systemPrompt, "system-prompt", "", "add this `text` to the agent's instructions")
 		flags.StringVar(&f.mcpConfig, "mcp-config", "", "a JSON `file` of mcpServers for the agent")
 		flags.StringArrayVar(&f.attach, "attach", nil, "send a `file` or pipe with the prompt (repeatable)")
 	})
 	complete(cmd, "attach", completeFiles)
+	complete(cmd, "add-dir", completeDirs)
 	complete(cmd, "cwd", completeDirs)
 	complete(cmd, "mcp-config", completeFiles)
 }
 
 func (f *sessionFlags) sessionConfig() (driver.SessionConfig, error) {
 	cfg := driver.SessionConfig{Dir: cmp.Or(f.cwd, "."), Mode: f.mode, Model: f.model}
-	err := checkDir("--cwd", cfg.Dir)
+	err := cmp.Or(checkDir("--cwd", cfg.Dir), f.addSettings(&cfg))
 	if err == nil && f.mcpConfig != "" {
 		if f.mcp, err = mcpconfig.Read(f.mcpConfig); err != nil {
 			err = usagef("--mcp-config: %w", err)
@@ -41,4 +52,36 @@ func (f *sessionFlags) sessionConfig() (driver.SessionConfig, error) {
 		cfg.MCPServers = f.mcp.Servers
 	}
 	return cfg, err
+}
+
+// addSettings checks the further directories, the system prompt and the options.
+func (f *sessionFlags) addSettings(cfg *driver.SessionConfig) error {
+	cfg.AdditionalDirs = expandHomes(f.addDirs)
+	for _, dir := range cfg.AdditionalDirs {
+		if err := checkDir("--add-dir", dir); err != nil {
+			return err
+		}
+	}
+	if !utf8.ValidString(f.systemPrompt) {
+		return usagef("--system-prompt is not UTF-8")
+	} else if f.systemPrompt != "" {
+		cfg.SystemPrompt = &acp.SystemPrompt{Mode: acp.SystemPromptAppend, Content: []acp.ContentBlock{driver.Text(f.systemPrompt)}}
+	}
+	for _, pair := range f.sessionOptions {
+		if id, _, ok := strings.Cut(pair, "="); !ok || id == "" {
+			return usagef("--option takes ID=VALUE, not %q; acpdrive info lists them", pair)
+		}
+	}
+	return nil
+}
+
+// setOptions sets the options in order, after the mode and model, which may bring them.
+func (f *sessionFlags) setOptions(ctx context.Context, s *driver.Session) error {
+	for _, pair := range f.sessionOptions {
+		id, value, _ := strings.Cut(pair, "=")
+		if err := s.SetOption(ctx, acp.SessionConfigID(id), value); err != nil {
+			return fmt.Errorf("--option: %w; acpdrive info lists them", err)
+		}
+	}
+	return nil
 }

@@ -25,7 +25,7 @@ type host struct {
 }
 
 func (h *host) checkFile(ctx context.Context, r driver.FileRequest) error {
-	call := acp.ToolCall{Title: "Read " + r.Path, Kind: acp.ToolRead, Locations: []acp.ToolCallLocation{{Path: r.Path}}}
+	call := driver.ToolCall{ToolCall: acp.ToolCall{Title: "Read " + r.Path, Kind: acp.ToolRead, Locations: []acp.ToolCallLocation{{Path: r.Path}}}}
 	switch {
 	case r.Write:
 		// With no old text, the question shows what the file holds now.
@@ -47,12 +47,13 @@ func (h *host) checkCommand(ctx context.Context, r *driver.TerminalRequest) erro
 		line = shellWords(append([]string{line}, r.Asked.Args...)...)
 	}
 	content := []acp.ToolCallContent{&acp.Content{Content: driver.Text(details)}}
-	return h.check(ctx, r.Session, &h.allCommands, "every command in this run", &acp.ToolCall{Title: "Run " + line, Kind: acp.ToolExecute, Content: content})
+	call := driver.ToolCall{ToolCall: acp.ToolCall{Title: "Run " + line, Kind: acp.ToolExecute, Content: content}, Command: line}
+	return h.check(ctx, r.Session, &h.allCommands, "every command in this run", &call)
 }
 
 // check decides a write or a command. granted is set once the user has allowed
 // all of its kind, and always describes that choice to them.
-func (h *host) check(ctx context.Context, s *driver.Session, granted *atomic.Bool, always string, call *acp.ToolCall) error {
+func (h *host) check(ctx context.Context, s *driver.Session, granted *atomic.Bool, always string, call *driver.ToolCall) error {
 	if h.policy() == permitAll || granted.Load() {
 		return nil
 	}
@@ -60,7 +61,7 @@ func (h *host) check(ctx context.Context, s *driver.Session, granted *atomic.Boo
 		return h.refuse(s, call)
 	}
 	decision, err := view.Ask(h.console)(ctx, driver.PermissionRequest{
-		ToolCall: driver.ToolCall{ToolCall: *call},
+		ToolCall: *call,
 		Options:  []acp.PermissionOption{{Kind: acp.AllowOnce}, {Kind: acp.AllowAlways, Name: always}, {Kind: acp.RejectOnce}},
 	})
 	if err != nil {
@@ -76,7 +77,7 @@ func (h *host) check(ctx context.Context, s *driver.Session, granted *atomic.Boo
 	return nil
 }
 
-func (h *host) refuse(s *driver.Session, call *acp.ToolCall) error {
+func (h *host) refuse(s *driver.Session, call *driver.ToolCall) error {
 	h.audit.RefuseHosted(s, call)
 	h.console.Note(view.VerdictLines(audit.Summarize(call), audit.Refused, h.refusalReason())...)
 	h.console.Pace()

@@ -20,6 +20,7 @@ type agentInfo struct {
 	AuthMethods     []driver.AuthMethod `json:"authMethods"`
 	// Confinement is this system's, not the agent's.
 	Confinement teardown.ConfinementSupport `json:"confinement"`
+	sessionSettings
 }
 
 func (a *app) infoCommand() *cobra.Command {
@@ -27,7 +28,7 @@ func (a *app) infoCommand() *cobra.Command {
 	var format string
 	cmd := &cobra.Command{
 		Use:     "info [flags] [-- COMMAND [ARG...]]",
-		Short:   "Show an agent's version, capabilities and ways to authenticate",
+		Short:   "Show an agent's capabilities, logins, models, modes and options",
 		Example: "  acpdrive info --agent stub\n  acpdrive info --format json -- gemini --acp",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			own, command := splitAtDash(cmd, args)
@@ -43,7 +44,9 @@ func (a *app) infoCommand() *cobra.Command {
 				return err
 			}
 			end, err := a.withAgent(l, func(agent *driver.Agent) error {
-				info := agentInfo{agent.Info(), agent.ProtocolVersion(), agent.Capabilities(), append([]driver.AuthMethod{}, agent.AuthMethods()...), confinement}
+				ctx, cancel := flags.startContext(a.ctx)
+				defer cancel()
+				info := agentInfo{agent.Info(), agent.ProtocolVersion(), agent.Capabilities(), append([]driver.AuthMethod{}, agent.AuthMethods()...), confinement, askSettings(ctx, agent)}
 				if format == formatJSON {
 					return a.writeJSON(info)
 				}
@@ -64,9 +67,9 @@ func (i agentInfo) rows() [][]string {
 		{"Agent", strings.TrimSpace(cmp.Or(i.Agent.Title, i.Agent.Name, "(no name)") + " " + i.Agent.Version)},
 		{"Protocol", "ACP " + strconv.Itoa(i.ProtocolVersion)},
 		{"Sessions", "new" + also(c.LoadSession, "load") + also(c.ResumeSession, "resume") + also(c.ListSessions, "list") +
-			also(c.CloseSession, "close") + also(c.DeleteSession, "delete") +
+			also(c.CloseSession, "close") + also(c.DeleteSession, "delete") + also(c.ForkSession, "fork") +
 			also(c.AdditionalDirs, "extra directories") + also(c.SystemPrompt, "system prompt")},
-		{"Prompts", "text, links" + also(c.Images, "images") + also(c.Audio, "audio") + also(c.EmbeddedResources, "embedded files")},
+		{"Prompts", "text, links" + also(c.Images, "images") + also(c.Audio, "audio") + also(c.EmbeddedResources, "embedded files") + also(c.Steering, "steering")},
 		{"MCP", "stdio" + also(c.MCPOverHTTP, "http") + also(c.MCPOverSSE, "sse")},
 	}
 	heading := "Auth"
@@ -77,6 +80,7 @@ func (i agentInfo) rows() [][]string {
 	if heading != "" {
 		rows = append(rows, []string{heading, "none"})
 	}
+	rows = append(rows, i.sessionSettings.rows()...)
 	return append(rows, []string{"Confinement", describeSupport(i.Confinement)})
 }
 

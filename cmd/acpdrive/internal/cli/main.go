@@ -88,7 +88,7 @@ func (a *app) execute(args []string) error {
 	}
 	useGroupedHelp(root)
 	run := a.runCommand()
-	root.AddCommand(run, a.batchCommand(), a.infoCommand(), a.psCommand(), a.reapCommand(), stubListing())
+	root.AddCommand(run, a.batchCommand(), a.sessionsCommand(), a.infoCommand(), a.psCommand(), a.reapCommand(), stubListing())
 	if len(args) > 0 && args[0] == run.Name() {
 		args = markProse(run.Flags(), args)
 	}

@@ -1,10 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,13 +16,18 @@ import (
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/view"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/plain"
+	"github.com/acpdrive/acpdrive/internal/redact"
 )
+
+// formatFinal is the --format that writes only the last message of the reply.
+const formatFinal = "final"
 
 // A run is one use of the run command.
 type run struct {
 	*app
 	agentFlags
 	resume, format string
+	continues      bool
 
 	progress *view.Progress
 	audit    *audit.Log
@@ -32,6 +37,7 @@ type run struct {
 	turn     *driver.Turn // of a single prompt
 	end      ending
 
+	history    history
 	toldStderr string
 }
 
@@ -59,8 +65,10 @@ processes, 6 a refusal (if asked for), 124 a timeout, 130 SIGINT, 143 SIGTERM.`,
 		},
 	}
 	r.register(cmd)
+	cmd.Flags().BoolVar(&r.continues, "continue", false, "go on with this agent's last session in this directory")
 	cmd.Flags().StringVar(&r.resume, "resume", "", "go on with the session that has this `id`")
-	formatFlag(cmd, &r.format)
+	r.format = formatText
+	choiceFlag(cmd, &r.format, "format", "the `kind` of output: text, json, or final for only\nthe last message", formatText, formatJSON, formatFinal)
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
 			return fmt.Errorf("%w; if that is the prompt, give it on stdin", err)
@@ -82,13 +90,17 @@ func (r *run) execute(args, command []string) error {
 	r.progress.SetActivity("starting")
 	r.end, err = r.withAgent(l, func(agent *driver.Agent) error {
 		defer r.progress.SetActivity("ending the agent")
-		attachments, err := r.open(agent, l)
+		attachments, err := l.attachmentBlocks(agent)
+		if err == nil {
+			err = r.openSession(agent, l.session, len(args) == 0)
+		}
 		switch {
 		case err != nil:
 			return err
 		case len(args) == 0:
 			return r.converse(attachments)
 		}
+		r.notePrompt(prompt)
 		return r.promptOnce(append([]acp.ContentBlock{driver.Text(prompt)}, attachments...))
 	})
 	if r.session != nil {
@@ -97,8 +109,14 @@ func (r *run) execute(args, command []string) error {
 	r.progress.EndTurn()
 	if r.turn != nil {
 		r.warnOfUnreadStdin() // its writer may have been slow
-		r.takeFindings(r.turn)
-		err = cmp.Or(err, r.judge(r.turn.Wait()))
+		result, turnErr := r.finishTurn(r.turn)
+		if n := len(result.Messages); n > 0 && r.format == formatFinal {
+			r.console.Reply(result.Messages[n-1])
+		}
+		if result.Truncated && r.format == formatFinal {
+			r.warnf("the reply was too large to keep whole, so the last message may be cut short or missing")
+		}
+		err = r.judge(result, turnErr)
 	}
 	r.tellEnded(r.audit)
 	if err == nil && r.failOnRefusal && r.refusals > 0 {
@@ -118,6 +136,9 @@ func (r *run) prepare(args, command []string) (launch, error) {
 	if r.permissions == "" && r.console.Interactive() {
 		r.permissions = permitAsk
 	}
+	if err := r.findSession(command); err != nil {
+		return launch{}, err
+	}
 	l, err := r.build(r.app, command)
 	if err != nil {
 		return l, err
@@ -125,43 +146,20 @@ func (r *run) prepare(args, command []string) (launch, error) {
 	r.audit = l.audit
 	r.progress = view.NewProgress(view.Config{
 		Console: r.console, Audit: r.audit, RefusalReason: r.refusalReason(),
-		NoStatus: r.format == formatJSON, Settles: r.settle > 0,
+		NoStatus: r.format == formatJSON, NoReply: r.format == formatFinal, Settles: r.settle > 0,
 	})
 	l.options.Features.Notices = true
-	r.audit.OnVerdict, l.session.OnUpdate = r.progress.Verdict, r.progress.Update
+	r.audit.OnVerdict = r.progress.Verdict
+	l.session.OnUpdate = func(n driver.SessionUpdate) {
+		r.history.takeReplay(n)
+		r.progress.Update(n)
+	}
 	if r.format == formatJSON {
 		l.session.OnUpdate = r.writeUpdate
 	}
+	r.history.stateDir = l.options.Teardown.StateDir
+	r.history.secrets.Add(slices.Concat(l.options.Secrets, redact.Credentials(l.command.Env.Environ()))...)
 	return l, nil
-}
-
-// open opens the session, and returns the attachments for its first prompt.
-func (r *run) open(agent *driver.Agent, l launch) (attachments []acp.ContentBlock, err error) {
-	if attachments, err = l.attachmentBlocks(agent); err != nil {
-		return nil, err
-	}
-	ctx := r.ctx
-	if limit := l.options.StartTimeout; limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit, &driver.TimeoutError{Kind: driver.TimeoutStart, After: limit})
-		defer cancel()
-	}
-	if r.resume == "" {
-		r.session, err = agent.NewSession(ctx, l.session)
-	} else {
-		r.session, err = agent.ReopenSession(ctx, acp.SessionID(r.resume), l.session)
-	}
-	if err != nil {
-		return nil, err
-	}
-	text := "session " + plain.Line(string(r.session.ID()))
-	if origin := r.session.Origin(); origin != driver.OriginNew {
-		text += " (" + string(origin) + ")"
-	}
-	if r.format == formatText {
-		r.console.Note(console.Line{Text: text, TextStyle: console.Dim})
-	}
-	return attachments, nil
 }
 
 // startTurn starts a turn whose updates are shown by the session's hook. The
@@ -190,13 +188,16 @@ func (r *run) promptOnce(prompt []acp.ContentBlock) (err error) {
 	return nil
 }
 
-// takeFindings follows each turn.
-func (r *run) takeFindings(turn *driver.Turn) {
+// finishTurn returns the result of a turn that has ended, and takes note of it.
+func (r *run) finishTurn(turn *driver.Turn) (driver.Result, error) {
+	result, err := turn.Wait()
+	r.noteReply(result)
 	r.findings = r.audit.Take(turn)
 	r.refusals += len(r.findings.Refused)
 	if len(r.findings.Unasked) > 0 {
 		r.console.Note(view.UnaskedLine(r.findings.Unasked, r.policy()))
 	}
+	return result, err
 }
 
 // judge returns an error unless the turn was completed.

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-
-	"github.com/tailscale/hujson"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/settings"
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )
 
@@ -39,15 +37,9 @@ func (c *Config) parse(text string) error {
 	var file struct {
 		Servers map[string]json.RawMessage `json:"mcpServers"`
 	}
-	// Settings files allow comments and trailing commas. The newline ends a last comment.
-	data, err := hujson.Standardize([]byte(strings.TrimRight(text, "\r\n") + "\n"))
+	data, err := settings.JSON(text)
 	if err != nil {
-		// The rest of an "invalid literal" quotes it, and it may be a key.
-		message, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), "literal: ")
-		if strings.HasSuffix(message, "invalid ") {
-			message += `value: text needs "quotes", and a backslash in it another before it`
-		}
-		return errors.New(message)
+		return err
 	}
 	if json.Unmarshal(data, &file) != nil || file.Servers == nil {
 		return errors.New(`there is no "mcpServers" object at the top`)

@@ -9,45 +9,30 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/settings"
 	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
 // An entry is one server as it is written. Other members are other programs'.
 type entry struct {
-	Type     string            `json:"type"`
-	Disabled bool              `json:"disabled"`
-	Command  string            `json:"command"`
-	Args     []scalar          `json:"args"`
-	Env      map[string]scalar `json:"env"`
-	URL      string            `json:"url"`
-	HTTPURL  string            `json:"httpUrl"` // Gemini's
-	Headers  map[string]scalar `json:"headers"`
+	Type     string                     `json:"type"`
+	Disabled bool                       `json:"disabled"`
+	Command  string                     `json:"command"`
+	Args     []settings.Scalar          `json:"args"`
+	Env      map[string]settings.Scalar `json:"env"`
+	URL      string                     `json:"url"`
+	HTTPURL  string                     `json:"httpUrl"` // Gemini's
+	Headers  map[string]settings.Scalar `json:"headers"`
 
 	// ACP has no place for these, and a server would differ without them.
 	Cwd     string `json:"cwd"`
 	EnvFile string `json:"envFile"`
 
-	unset    string   // a variable that was needed
-	expanded []string // the values of those that were used
-}
-
-// A scalar is a string, or a number or boolean as it is spelled.
-type scalar string
-
-func (s *scalar) UnmarshalJSON(data []byte) error {
-	switch data[0] {
-	case '"':
-		return json.Unmarshal(data, (*string)(s))
-	case '{', '[', 'n':
-		return errors.New(`the values in "args", "env" and "headers" must be strings`)
-	}
-	*s = scalar(data)
-	return nil
+	variables settings.Expander
 }
 
 // add skips a server that is disabled.
@@ -61,11 +46,11 @@ func (c *Config) add(name string, data []byte) error {
 		return err
 	}
 	server, err := e.server(name)
-	if e.unset != "" {
-		return fmt.Errorf("the variable %s is not set", e.unset)
+	if err := e.variables.Err(); err != nil {
+		return err
 	}
 	c.Servers = append(c.Servers, server)
-	c.Secrets = append(c.Secrets, slices.DeleteFunc(e.expanded, isOrdinary)...)
+	c.Secrets = append(c.Secrets, slices.DeleteFunc(e.variables.Values, isOrdinary)...)
 	return err
 }
 
@@ -77,7 +62,7 @@ func isOrdinary(value string) bool {
 }
 
 func (e *entry) server(name string) (acp.MCPServer, error) {
-	address := e.expand(cmp.Or(e.HTTPURL, e.URL), braced)
+	address := e.variables.Expand(cmp.Or(e.HTTPURL, e.URL))
 	switch kind := strings.ToLower(e.Type); {
 	case e.Cwd != "" || e.EnvFile != "":
 		return nil, errors.New(`ACP cannot pass on "cwd" or "envFile"; use "env", or a wrapper script`)
@@ -88,12 +73,12 @@ func (e *entry) server(name string) (acp.MCPServer, error) {
 	case kind != "" && kind != "stdio":
 		return nil, fmt.Errorf(`a server with a "command" has the type "stdio", not %q`, e.Type)
 	}
-	server := &acp.MCPServerStdio{Name: name, Command: e.expand(e.Command, braced)}
+	server := &acp.MCPServerStdio{Name: name, Command: e.variables.Expand(e.Command)}
 	for _, arg := range e.Args {
-		server.Args = append(server.Args, e.expand(string(arg), braced))
+		server.Args = append(server.Args, e.variables.Expand(string(arg)))
 	}
 	for _, key := range slices.Sorted(maps.Keys(e.Env)) {
-		server.Env = append(server.Env, acp.EnvVariable{Name: key, Value: e.expand(string(e.Env[key]), bracedOrLast)})
+		server.Env = append(server.Env, acp.EnvVariable{Name: key, Value: e.variables.ExpandValue(string(e.Env[key]))})
 	}
 	return server, nil
 }
@@ -105,7 +90,7 @@ func (e *entry) remote(name, kind, address string) (acp.MCPServer, error) {
 	}
 	var headers []acp.HTTPHeader
 	for _, key := range slices.Sorted(maps.Keys(e.Headers)) {
-		headers = append(headers, acp.HTTPHeader{Name: key, Value: e.expand(string(e.Headers[key]), bracedOrLast)})
+		headers = append(headers, acp.HTTPHeader{Name: key, Value: e.variables.ExpandValue(string(e.Headers[key]))})
 	}
 	// With no type, clients try both transports. ACP wants one named, and by
 	// convention an SSE endpoint ends in /sse.
@@ -119,28 +104,4 @@ func (e *entry) remote(name, kind, address string) (acp.MCPServer, error) {
 		return &acp.MCPServerHTTP{Name: name, URL: address, Headers: headers}, nil
 	}
 	return nil, fmt.Errorf(`a server with a "url" has the type "http" or "sse", not %q`, e.Type)
-}
-
-// A reference is ${NAME}, ${NAME:-default} or ${env:NAME}. Gemini's bare $NAME
-// counts only as the last word of a variable or header, since elsewhere a "$"
-// is as likely part of a password or a script.
-const reference = `\$\{(?:env:)?([A-Za-z_]\w*)(:-[^}]*)?\}`
-
-var (
-	braced       = regexp.MustCompile(reference + `()`)
-	bracedOrLast = regexp.MustCompile(reference + `|(?:^| )\$([A-Z_][A-Z0-9_]*)$`)
-)
-
-func (e *entry) expand(text string, references *regexp.Regexp) string {
-	return references.ReplaceAllStringFunc(text, func(match string) string {
-		parts := references.FindStringSubmatch(match)
-		name, fallback := parts[1]+parts[3], parts[2]
-		value, set := os.LookupEnv(name)
-		if !set && fallback == "" {
-			e.unset = cmp.Or(e.unset, name)
-		}
-		e.expanded = append(e.expanded, value)
-		before, _, _ := strings.Cut(match, "$")
-		return before + cmp.Or(value, strings.TrimPrefix(fallback, ":-"))
-	})
 }

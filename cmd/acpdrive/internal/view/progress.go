@@ -44,6 +44,7 @@ type Progress struct {
 	refused  []acp.ToolCallID // the latest
 	plan     []acp.PlanEntry
 	prompted bool
+	mode     string // the latest that the user has been told of
 	hinted   map[string]bool
 }
 
@@ -57,11 +58,7 @@ func (p *Progress) Update(n driver.SessionUpdate) {
 	if n.Replayed {
 		return
 	}
-	if u, ok := n.Update.(*acp.ToolCallUpdate); ok {
-		p.cfg.Audit.AwaitVerdict(n, u.ToolCallID)
-	} else if u, ok := n.Update.(*acp.ToolCall); ok && hasEnded(u) {
-		p.cfg.Audit.AwaitVerdict(n, u.ToolCallID)
-	}
+	failure := p.awaitEvents(n)
 	defer p.console.Pace()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -78,13 +75,16 @@ func (p *Progress) Update(n driver.SessionUpdate) {
 		}
 	case *acp.ToolCall:
 		p.console.EndReply()
-		p.tool(&acp.ToolCallUpdate{ToolCallID: u.ToolCallID, Title: &u.Title, Name: &u.Name, Status: u.Status, Content: u.Content, RawOutput: u.RawOutput}, true)
+		p.tool(&acp.ToolCallUpdate{ToolCallID: u.ToolCallID, Title: &u.Title, Name: &u.Name, Status: u.Status}, true, failure)
 	case *acp.ToolCallUpdate:
-		p.tool(u, false)
+		p.tool(u, false, failure)
 	case *acp.Plan:
 		p.showPlan(u.Entries)
 	case *acp.CurrentModeUpdate:
-		p.console.Note(console.Line{Mark: "mode: ", MarkStyle: console.Dim, Text: plain.Line(string(u.CurrentModeID))})
+		if mode := string(u.CurrentModeID); mode != p.mode {
+			p.mode = mode
+			p.console.Note(console.Line{Mark: "mode: ", MarkStyle: console.Dim, Text: plain.Line(mode)})
+		}
 	case *acp.Notice:
 		p.console.Note(console.Line{Mark: "notice: ", MarkStyle: console.Yellow, Text: strings.TrimSpace(plain.Strip(u.Title + "\n" + u.Description))})
 	}
@@ -142,6 +142,13 @@ func (p *Progress) showPlan(plan []acp.PlanEntry) {
 		heading := console.Line{Text: fmt.Sprintf("Plan: %d of %d done", done, len(plan)), TextStyle: console.Dim}
 		p.console.Note(slices.Insert(lines, 0, heading)...)
 	}
+}
+
+// ExpectMode keeps the agent's notice of a mode that the user chose from being shown.
+func (p *Progress) ExpectMode(mode string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.mode = mode
 }
 
 // SetActivity says what is being waited for, on a terminal.

@@ -2,12 +2,13 @@ package view
 
 import (
 	"cmp"
-	"encoding/json"
+	"fmt"
 	"slices"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
+	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/plain"
 )
 
@@ -42,9 +43,34 @@ func (p *Progress) Verdict(call audit.Call, verdict audit.Verdict) {
 	p.console.Note(VerdictLines(call, verdict, p.cfg.RefusalReason)...)
 }
 
+// awaitEvents lets the agent's events catch up with an update about a tool call.
+// Its verdict is then shown first, and if it has failed, its output is known.
+func (p *Progress) awaitEvents(n driver.SessionUpdate) (failure audit.Failure) {
+	var id acp.ToolCallID
+	var status acp.ToolCallStatus
+	switch u := n.Update.(type) {
+	case *acp.ToolCall:
+		if id, status = u.ToolCallID, u.Status; !hasEnded(u) {
+			return failure
+		}
+	case *acp.ToolCallUpdate:
+		id, status = u.ToolCallID, u.Status
+	default:
+		return failure
+	}
+	p.cfg.Audit.AwaitVerdict(n, id)
+	p.mu.Lock()
+	repeated := slices.Contains(p.ended, id) && !slices.ContainsFunc(p.open, func(c *acp.ToolCall) bool { return c.ToolCallID == id })
+	p.mu.Unlock()
+	if status == acp.ToolFailed && !repeated {
+		failure = p.cfg.Audit.TakeFailure(n, id)
+	}
+	return failure
+}
+
 // tool shows a call when it opens and when it ends. On a terminal the second
 // takes the place of the first.
-func (p *Progress) tool(u *acp.ToolCallUpdate, announced bool) {
+func (p *Progress) tool(u *acp.ToolCallUpdate, announced bool, failure audit.Failure) {
 	i := slices.IndexFunc(p.open, func(c *acp.ToolCall) bool { return c.ToolCallID == u.ToolCallID })
 	call := &acp.ToolCall{}
 	if i >= 0 {
@@ -52,13 +78,13 @@ func (p *Progress) tool(u *acp.ToolCallUpdate, announced bool) {
 	} else if !announced && (u.Title == nil || slices.Contains(p.ended, u.ToolCallID)) {
 		return // more about a call that has ended
 	}
-	call.Apply(&acp.ToolCallUpdate{ToolCallID: u.ToolCallID, Title: u.Title, Name: u.Name, Status: u.Status, Content: u.Content, RawOutput: u.RawOutput})
+	call.Apply(&acp.ToolCallUpdate{ToolCallID: u.ToolCallID, Title: u.Title, Name: u.Name, Status: u.Status})
 	switch {
 	case hasEnded(call):
 		p.open = slices.DeleteFunc(p.open, func(c *acp.ToolCall) bool { return c == call })
 		p.ended = appendLatest(p.ended, call.ToolCallID)
 		p.showStatus()
-		p.console.Note(p.outcome(call)...)
+		p.console.Note(p.outcome(call, failure)...)
 		return
 	case i >= 0:
 	case p.live:
@@ -83,7 +109,7 @@ func toolLine(call *acp.ToolCall) console.Line {
 }
 
 // outcome tells how a call ended. One that was refused has not gone wrong.
-func (p *Progress) outcome(call *acp.ToolCall) []console.Line {
+func (p *Progress) outcome(call *acp.ToolCall, failure audit.Failure) []console.Line {
 	refused := slices.Contains(p.refused, call.ToolCallID)
 	p.refused = slices.DeleteFunc(p.refused, func(id acp.ToolCallID) bool { return id == call.ToolCallID })
 	lines := []console.Line{toolLine(call)}
@@ -92,21 +118,12 @@ func (p *Progress) outcome(call *acp.ToolCall) []console.Line {
 	case refused:
 		lines[0] = console.Line{Mark: "- ", MarkStyle: console.Yellow, Text: titleOf(call) + " (not run)"}
 	default:
-		if output := LastLines(outputOf(call), failureLines); output != "" {
+		if failure.ExitCode != nil {
+			lines[0].Text = fmt.Sprintf("%s (failed with exit code %d)", titleOf(call), *failure.ExitCode)
+		}
+		if output := LastLines(failure.Output, failureLines); output != "" {
 			lines = append(lines, console.Line{Mark: indent, Text: output, TextStyle: console.Dim})
 		}
 	}
 	return lines
-}
-
-func outputOf(call *acp.ToolCall) (output string) {
-	for _, content := range call.Content {
-		if content, ok := content.(*acp.Content); ok {
-			output += acp.TextOf(content.Content) + "\n"
-		}
-	}
-	if output == "" {
-		_ = json.Unmarshal(call.RawOutput, &output) // only a string is text for people
-	}
-	return output
 }
