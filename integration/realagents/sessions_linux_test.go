@@ -3,6 +3,7 @@ package realagents
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -66,6 +67,11 @@ func testCommand(t *testing.T, s subject, session *driver.Session) {
 	if diff := cmp.Diff(want, []any{calls[0].Command, strings.Fields(calls[0].Output), calls[0].ExitCode}); diff != "" {
 		t.Errorf("command, output and exit code (-want +got):\n%s", diff)
 	}
+	if s.name == gemini.name { // it announces a command that it does not ask about in another way
+		if c := run(t, session, "mock:run echo hi").ToolCalls[0]; c.Command != "echo hi" || c.Output != "hi" {
+			t.Errorf("the call has the command %q and the output %q", c.Command, c.Output)
+		}
+	}
 }
 
 func testSteer(t *testing.T, s subject, session *driver.Session) {
@@ -84,6 +90,28 @@ func testSteer(t *testing.T, s subject, session *driver.Session) {
 	}
 	if err := turn.Steer(bounded(t), driver.Text("mock:say Late.")); !errors.Is(err, driver.ErrNotSteered) {
 		t.Errorf("a steer after the turn: %v, want ErrNotSteered", err)
+	}
+	for round := range 4 {
+		steerAtTheEnd(t, session, round)
+	}
+}
+
+// steerAtTheEnd steers a turn of one word after some of its updates, so that the
+// steer comes before the reply, or close to the turn's end.
+func steerAtTheEnd(t *testing.T, session *driver.Session, round int) {
+	turn, err := session.Prompt(bounded(t), driver.Text("mock:say Short."))
+	check(t, err)
+	for range round {
+		for range turn.Updates() {
+			break
+		}
+	}
+	word := fmt.Sprintf("Word%d.", round)
+	steerErr := turn.Steer(bounded(t), driver.Text("mock:say "+word))
+	result, err := turn.Wait()
+	check(t, err)
+	if steerErr != nil && !errors.Is(steerErr, driver.ErrNotSteered) || (steerErr == nil) != strings.Contains(result.Text, word) {
+		t.Errorf("Steer = %v, and the reply is %q", steerErr, result.Text)
 	}
 }
 
