@@ -1,0 +1,23 @@
+package cli_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	stub "github.com/acpdrive/acpdrive/stubagent"
+)
+
+func TestAVerdictComesBeforeItsToolsOutcome(t *testing.T) {
+	t.Parallel()
+	const calls = 200
+	c, _ := runOn(t, stub.Scenario{Turn: stub.Steps{
+		stub.Repeat{Times: calls, Steps: stub.Steps{stub.Tool{Title: "step ${i}", Steps: stub.Steps{stub.Ask{}}}}},
+	}}, "--permissions", "allow", "go")
+	c.wantExit(0)
+	for i := range calls {
+		if _, after, _ := strings.Cut(c.stderr.String(), fmt.Sprintf("allowed: step %d\n", i)); !strings.Contains(after, fmt.Sprintf("✓ step %d\n", i)) {
+			t.Fatalf("the outcome of step %d does not follow its verdict:\n%s", i, &c.stderr)
+		}
+	}
+}
