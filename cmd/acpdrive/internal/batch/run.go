@@ -17,9 +17,9 @@ import (
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
-// stderrLag is how long a failed task waits for the agent's last lines, which
-// come through another pipe than its answer.
-const stderrLag = 50 * time.Millisecond
+// StderrLag is how long to wait, after a failed turn, for the agent's last
+// lines. They come through another pipe than its answer.
+const StderrLag = 50 * time.Millisecond
 
 // startAttempts is how often an agent is asked for, with none starting
 // meanwhile, before the batch gives up.
@@ -110,7 +110,7 @@ func (r *run) step(ctx context.Context) bool {
 		return false // another task has shown the same failure, and this one never ran
 	}
 	if result.Status != StatusOK && result.Status != StatusCancelled || result.Status == StatusOK && result.Empty {
-		time.Sleep(stderrLag)
+		time.Sleep(StderrLag)
 		result.Stderr = strings.TrimSpace(strings.TrimPrefix(agent.Stderr(), earlier))
 	}
 	if path := agent.Transcript(); path != "" {
@@ -129,7 +129,7 @@ func (r *run) failsAll(err error) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// What an agent offers may vary with the directory.
-	return errors.Is(err, driver.ErrUnsupported) && !r.prompted
+	return !r.prompted && (errors.Is(err, driver.ErrUnsupported) || errors.Is(err, driver.ErrNotApplied))
 }
 
 func (r *run) next() (task tasklist.Task, ok bool) {

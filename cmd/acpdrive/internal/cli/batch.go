@@ -101,7 +101,7 @@ func (b *batchRun) execute(args, command []string) error {
 			console.Line{Mark: "  ", Text: plain.Line(b.redoCommand(args[0] == "-"))})
 	}
 	if err == nil {
-		err = progress.verdict(b.failOnRefusal)
+		err = progress.exitError(b.failOnRefusal)
 	}
 	return ending{left: left}.explain(err)
 }

@@ -139,7 +139,7 @@ func (c *conversation) exchange(prompt []acp.ContentBlock, interrupts <-chan str
 		c.console.Note(console.Line{Text: "The agent stopped at the refusal. Tell it what to do instead.", TextStyle: console.Dim})
 		return nil
 	}
-	if err := c.judge(result, err); err != nil {
+	if err := c.turnError(result, err); err != nil {
 		c.tellError(err)
 		c.tellStderr()
 	}

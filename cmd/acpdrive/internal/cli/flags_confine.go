@@ -12,6 +12,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/tasklist"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/internal/userfile"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
@@ -186,10 +187,9 @@ func ownFolders() (dirs []string) {
 // expandHomes expands a leading ~, which a shell leaves in --flag=~/dir.
 func expandHomes(paths []string) []string {
 	paths = slices.Clone(paths)
-	home, err := os.UserHomeDir()
 	for i, path := range paths {
-		if err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-			paths[i] = home + path[1:]
+		if expanded, err := userfile.ExpandHome(path); err == nil {
+			paths[i] = expanded
 		}
 	}
 	return paths

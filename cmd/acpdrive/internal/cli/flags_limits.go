@@ -2,10 +2,13 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/acpdrive/acpdrive/driver"
 )
 
 // limitFlags bound what an agent may take.
@@ -42,4 +45,13 @@ func (f *limitFlags) apply(l *launch) {
 	l.options.CancelGrace, l.options.Teardown.ExitGrace, l.options.Teardown.TermGrace = wait, wait, wait
 	l.session.Timeout, l.session.IdleTimeout = time.Duration(f.timeout), time.Duration(f.idleTimeout)
 	l.session.Settle = time.Duration(f.settle)
+}
+
+// startContext bounds the opening of a session, or a change of its settings.
+func (f *limitFlags) startContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	limit := time.Duration(f.startTimeout)
+	if limit == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, limit, &driver.TimeoutError{Kind: driver.TimeoutStart, After: limit})
 }

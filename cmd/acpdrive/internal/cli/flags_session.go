@@ -42,8 +42,11 @@ func (f *sessionFlags) define(cmd *cobra.Command) {
 	complete(cmd, "mcp-config", completeFiles)
 }
 
+// dir returns the session's directory. No shell expands the "~" of --cwd=~/x.
+func (f *sessionFlags) dir() string { return expandHomes([]string{cmp.Or(f.cwd, ".")})[0] }
+
 func (f *sessionFlags) sessionConfig() (driver.SessionConfig, error) {
-	cfg := driver.SessionConfig{Dir: cmp.Or(f.cwd, "."), Mode: f.mode, Model: f.model}
+	cfg := driver.SessionConfig{Dir: f.dir(), Mode: f.mode, Model: f.model}
 	err := cmp.Or(checkDir("--cwd", cfg.Dir), f.addSettings(&cfg))
 	if err == nil && f.mcpConfig != "" {
 		if f.mcp, err = mcpconfig.Read(f.mcpConfig); err != nil {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
@@ -86,4 +87,12 @@ func (i *settingInfo) rows(heading, prefix string) (rows [][]string) {
 		rows, heading = append(rows, []string{heading, text}), ""
 	}
 	return rows
+}
+
+// choicesOf returns an option's value and its choices, as SetOption spells them.
+func choicesOf(option acp.SessionConfigOption) (current string, choices []acp.SessionConfigSelectOption) {
+	if option.Type == acp.ConfigBoolean {
+		return strconv.FormatBool(option.CurrentBool), []acp.SessionConfigSelectOption{{Value: "true", Name: option.Name}, {Value: "false", Name: option.Name}}
+	}
+	return string(option.CurrentValue), option.Options.All()
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// A judge gives the verdicts on a state folder: teardown.Inspect or teardown.Reap.
-type judge func(context.Context, string, *teardown.ReapOptions) ([]teardown.Finding, error)
+// A receiptAction gives the verdicts on a state folder: teardown.Inspect or teardown.Reap.
+type receiptAction func(context.Context, string, *teardown.ReapOptions) ([]teardown.Finding, error)
 
 func (a *app) psCommand() *cobra.Command {
 	return a.receiptCommand(teardown.Inspect, &teardown.ReapOptions{}, &grace{}, &cobra.Command{
@@ -43,7 +43,7 @@ is 1 if any verdict is failure.`,
 	return cmd
 }
 
-func (a *app) receiptCommand(verdicts judge, opts *teardown.ReapOptions, wait *grace, cmd *cobra.Command) *cobra.Command {
+func (a *app) receiptCommand(action receiptAction, opts *teardown.ReapOptions, wait *grace, cmd *cobra.Command) *cobra.Command {
 	var format string
 	formatFlag(cmd, &format)
 	cmd.Flags().StringVar(&opts.Label, "label", "", "only the receipts whose label is this `text`")
@@ -54,7 +54,7 @@ func (a *app) receiptCommand(verdicts judge, opts *teardown.ReapOptions, wait *g
 			return err
 		}
 		opts.TermGrace, opts.Logger = time.Duration(wait.duration), a.log
-		findings, err := verdicts(a.ctx, dir, opts)
+		findings, err := action(a.ctx, dir, opts)
 		if err != nil && len(findings) == 0 {
 			return err
 		}

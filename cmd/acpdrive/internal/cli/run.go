@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/batch"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/view"
 	"github.com/acpdrive/acpdrive/driver"
@@ -116,7 +118,7 @@ func (r *run) execute(args, command []string) error {
 		if result.Truncated && r.format == formatFinal {
 			r.warnf("the reply was too large to keep whole, so the last message may be cut short or missing")
 		}
-		err = r.judge(result, turnErr)
+		err = r.turnError(result, turnErr)
 	}
 	r.tellEnded(r.audit)
 	if err == nil && r.failOnRefusal && r.refusals > 0 {
@@ -200,8 +202,8 @@ func (r *run) finishTurn(turn *driver.Turn) (driver.Result, error) {
 	return result, err
 }
 
-// judge returns an error unless the turn was completed.
-func (r *run) judge(result driver.Result, err error) error {
+// turnError returns an error unless the turn was completed.
+func (r *run) turnError(result driver.Result, err error) error {
 	switch {
 	case err != nil:
 		return err
@@ -224,6 +226,7 @@ func (r *run) judge(result driver.Result, err error) error {
 
 // tellStderr shows what the agent has written to its stderr since the last call.
 func (r *run) tellStderr() {
+	time.Sleep(batch.StderrLag)
 	tail := r.session.Agent().Stderr()
 	if news := strings.TrimSpace(plain.Strip(strings.TrimPrefix(tail, r.toldStderr))); news != "" {
 		r.console.Note(console.Line{Text: "the agent's stderr ends:"}, console.Line{Mark: "  ", Text: news, TextStyle: console.Dim})

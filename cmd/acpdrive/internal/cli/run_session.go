@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -34,7 +33,7 @@ type history struct {
 
 // findSession looks up the session that --continue or --resume means.
 func (r *run) findSession(command []string) error {
-	agent, dir := agentIdentity(r.agentName, command), cmp.Or(r.cwd, ".")
+	agent, dir := agentIdentity(r.agentName, command), r.dir()
 	r.history.note.Agent = agent
 	switch {
 	case r.resume != "" && r.continues:

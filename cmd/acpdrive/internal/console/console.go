@@ -25,7 +25,7 @@ type Config struct {
 // methods are safe for concurrent use.
 type Console struct {
 	cfg          Config
-	out, err     *outlet // the same one if both streams go to one place
+	out, err     *queuedWriter // the same one if both streams go to one place
 	outTerminal  bool
 	errTerminal  bool
 	redraws      bool // stderr is a terminal that we may move about on
@@ -54,10 +54,10 @@ const (
 // keyboard is needed.
 func Open(cfg Config) *Console {
 	c := &Console{cfg: cfg, outTerminal: isTerminal(cfg.Stdout), errTerminal: isTerminal(cfg.Stderr)}
-	c.out = &outlet{to: cfg.Stdout, leaving: cfg.Leaving, hurry: cfg.Hurry, failed: cfg.OnStdoutError}
+	c.out = &queuedWriter{to: cfg.Stdout, leaving: cfg.Leaving, hurry: cfg.Hurry, failed: cfg.OnStdoutError}
 	c.err = c.out
 	if !samePlace(cfg.Stdout, cfg.Stderr) {
-		c.err = &outlet{to: cfg.Stderr, leaving: cfg.Leaving, hurry: cfg.Hurry, failed: func(error) {}}
+		c.err = &queuedWriter{to: cfg.Stderr, leaving: cfg.Leaving, hurry: cfg.Hurry, failed: func(error) {}}
 	}
 	c.redraws = c.errTerminal && os.Getenv("TERM") != "dumb" && inForeground(cfg.Stderr) && enableSequences(cfg.Stderr)
 	c.colour = c.redraws && os.Getenv("NO_COLOR") == ""

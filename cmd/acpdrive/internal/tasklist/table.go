@@ -35,8 +35,9 @@ type table struct {
 // "prompt" and "id" or "cwd" is preferred to one with "prompt" alone, since
 // that could be a title.
 func findTable(text string) (*table, error) {
-	if !strings.Contains(text, "\n") {
-		text = strings.ReplaceAll(text, "\r", "\n") // as Excel for Mac may save it
+	// Excel for Mac may end rows with CR alone, and lines within a cell with LF.
+	if end := strings.IndexAny(text, "\r\n"); end >= 0 && text[end] == '\r' && !strings.HasPrefix(text[end:], "\r\n") {
+		text = strings.ReplaceAll(text, "\r", "\n")
 	}
 	var found *table
 	searched, title := 0, false
@@ -62,7 +63,7 @@ search:
 		title = title || !strings.HasPrefix(line, "sep=") && strings.Trim(line, usualSeparators+`" `) != ""
 	}
 	if found == nil {
-		return nil, errors.New(`it is neither JSON nor a table whose header row has a "prompt" column`)
+		return nil, errors.New(`JSON must begin with { or [, and a table needs a header row that has a "prompt" column`)
 	}
 	found.text = text
 	for range found.headerLine - 1 {
@@ -129,7 +130,8 @@ func (t *table) rows(yield func(entry) bool) {
 		}
 		// Files that were joined repeat the header.
 		isHeader := slices.EqualFunc(cells, t.columns, func(cell, column string) bool { return normalKey(cell) == column })
-		if isHeader || strings.TrimSpace(strings.Join(cells, "")) == "" {
+		// A table that was pasted from a chat ends with a code fence.
+		if all := strings.TrimSpace(strings.Join(cells, "")); isHeader || all == "" || all == "```" {
 			continue
 		}
 		line, _ := r.FieldPos(0)

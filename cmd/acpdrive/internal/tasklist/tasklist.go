@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )
 
@@ -29,11 +31,12 @@ type Task struct {
 	Line int
 }
 
-// PromptHash identifies the prompt, whatever its line ends and the space around it.
+// PromptHash identifies the prompt. It ignores what an editor may change: line
+// ends, the space around the text, and how Unicode spells a character.
 func (t Task) PromptHash() string { return digest(t.Prompt) }
 
 func digest(text string) string {
-	sum := sha256.Sum256([]byte(strings.ReplaceAll(strings.TrimSpace(text), "\r\n", "\n")))
+	sum := sha256.Sum256([]byte(norm.NFKC.String(strings.ReplaceAll(strings.TrimSpace(text), "\r\n", "\n"))))
 	return fmt.Sprintf("%x", sum[:8])
 }
 

@@ -34,6 +34,8 @@ func TestEveryFormGivesTheSameTasks(t *testing.T) {
 		"spaced":         with(", "),
 		"CRLF":           strings.ReplaceAll(with(","), "\n", "\r\n"),
 		"CR":             strings.ReplaceAll(with(","), "\n", "\r"),
+		"CR, LF in cell": strings.Replace(strings.ReplaceAll(with(","), "\n", "\r"), "two\r", "two\n", 1),
+		"closing fence":  with(",") + "```\n",
 		"sep line":       "sep=;\n" + with(";"),
 		"empty rows":     ";;\n\n" + strings.Replace(with(";"), "\nb", "\n;;\n \nb", 1) + ";;\n",
 		"empty columns":  "\tid\tprompt\tcwd\t\n\t007\tsay \"hi\", café; ok\tsub\t\n\tb\t\"two\nlines\"\n",
@@ -64,6 +66,9 @@ func TestTasksWithNoIDGetTheSameOneInEveryForm(t *testing.T) {
 			t.Errorf("%q: %s", text, diff)
 		}
 	}
+	if (Task{Prompt: "caf\u00e9 a\nb"}).PromptHash() != (Task{Prompt: "cafe\u0301\u00a0a\r\nb\n"}).PromptHash() {
+		t.Error("the spelling of a prompt changes its hash")
+	}
 	if id := parse(t, "prompt,cwd\nc,sub\n").Tasks[0].ID; id == want[1].ID {
 		t.Error("the directory does not count towards the id")
 	}
@@ -71,7 +76,7 @@ func TestTasksWithNoIDGetTheSameOneInEveryForm(t *testing.T) {
 
 func TestABadListNamesTheLineAndTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"id,task\n1,x\n":                       `header row has a "prompt" column`,
+		"id,task\n1,x\n":                       `header row that has a "prompt" column`,
 		"id,prompt,Prompt\n":                   `line 1: the column "prompt" appears twice`,
 		"id,prompt\n1,\"a\nb\"\n2,fix a, b\n":  "line 4: cell 3 is under no heading",
 		"\nid,prompt\n1,\"never closed\n2,x\n": `line 3: a cell that begins with "`,

@@ -17,7 +17,7 @@ func (r *slowReader) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func TestOutletGivesUpOnlyWhenItMust(t *testing.T) {
+func TestWriterGivesUpOnlyWhenItMust(t *testing.T) {
 	const pieces = 10
 	for name, test := range map[string]struct {
 		leaving, hurry bool
@@ -30,7 +30,7 @@ func TestOutletGivesUpOnlyWhenItMust(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				o := &outlet{to: &slowReader{delay: test.delay}, leaving: closedIf(test.leaving), hurry: closedIf(test.hurry)}
+				o := &queuedWriter{to: &slowReader{delay: test.delay}, leaving: closedIf(test.leaving), hurry: closedIf(test.hurry)}
 				began := time.Now()
 				o.write(strings.Repeat("x", pieces*piece))
 				if o.wait(0); time.Since(began) != test.want {

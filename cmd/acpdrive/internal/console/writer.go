@@ -17,9 +17,9 @@ const (
 	lastWait = 250 * time.Millisecond
 )
 
-// An outlet writes to a stream from a goroutine of its own. A blocked write to
+// A queuedWriter writes to a stream from a goroutine of its own. A blocked write to
 // an inherited descriptor cannot be interrupted, only left behind.
-type outlet struct {
+type queuedWriter struct {
 	to             io.Writer
 	leaving, hurry <-chan struct{}
 	failed         func(error)
@@ -32,67 +32,67 @@ type outlet struct {
 	progress chan struct{} // closed when pending falls; nil if nobody waits
 }
 
-func (o *outlet) write(text string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.lost || text == "" {
+func (w *queuedWriter) write(text string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.lost || text == "" {
 		return
 	}
-	if o.pending == 0 {
-		go o.drain()
+	if w.pending == 0 {
+		go w.drain()
 	}
-	o.queued = append(o.queued, text...)
-	o.pending += len(text)
+	w.queued = append(w.queued, text...)
+	w.pending += len(text)
 }
 
-func (o *outlet) drain() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for len(o.queued) > 0 {
-		next := o.queued[:min(len(o.queued), piece)]
-		o.queued = o.queued[len(next):]
-		o.mu.Unlock()
-		_, err := o.to.Write(next)
+func (w *queuedWriter) drain() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for len(w.queued) > 0 {
+		next := w.queued[:min(len(w.queued), piece)]
+		w.queued = w.queued[len(next):]
+		w.mu.Unlock()
+		_, err := w.to.Write(next)
 		if err != nil {
-			o.failed(err)
+			w.failed(err)
 		}
-		o.mu.Lock()
-		o.pending -= len(next)
-		o.advance(err != nil)
+		w.mu.Lock()
+		w.pending -= len(next)
+		w.advance(err != nil)
 	}
-	o.queued = nil
+	w.queued = nil
 }
 
 // advance wakes those who wait.
-func (o *outlet) advance(lost bool) {
+func (w *queuedWriter) advance(lost bool) {
 	if lost {
-		o.lost, o.queued = true, nil
+		w.lost, w.queued = true, nil
 	}
-	if o.progress != nil {
-		close(o.progress)
-		o.progress = nil
+	if w.progress != nil {
+		close(w.progress)
+		w.progress = nil
 	}
 }
 
 // wait returns when at most limit bytes are pending, or the stream is lost.
-func (o *outlet) wait(limit int) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for o.pending > limit && !o.lost {
-		if o.progress == nil {
-			o.progress = make(chan struct{})
+func (w *queuedWriter) wait(limit int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for w.pending > limit && !w.lost {
+		if w.progress == nil {
+			w.progress = make(chan struct{})
 		}
-		progress, leaving, hurry := o.progress, o.leaving, o.hurry
+		progress, leaving, hurry := w.progress, w.leaving, w.hurry
 		var expired <-chan time.Time
 		if closed(hurry) {
-			if o.deadline.IsZero() {
-				o.deadline = time.Now().Add(lastWait)
+			if w.deadline.IsZero() {
+				w.deadline = time.Now().Add(lastWait)
 			}
-			leaving, hurry, expired = nil, nil, time.After(time.Until(o.deadline))
+			leaving, hurry, expired = nil, nil, time.After(time.Until(w.deadline))
 		} else if closed(leaving) {
 			leaving, expired = nil, time.After(stallWait)
 		}
-		o.mu.Unlock()
+		w.mu.Unlock()
 		stalled := false
 		select {
 		case <-progress:
@@ -101,9 +101,9 @@ func (o *outlet) wait(limit int) {
 		case <-expired:
 			stalled = true
 		}
-		o.mu.Lock()
+		w.mu.Lock()
 		if stalled {
-			o.advance(true)
+			w.advance(true)
 		}
 	}
 }

@@ -172,8 +172,8 @@ func (p *batchProgress) finish(out, permissions string) {
 	p.console.Note(console.Line{Text: fmt.Sprintf("%s (%v); results are in %s", summary, time.Since(p.began).Round(100*time.Millisecond), plain.Line(out))})
 }
 
-// verdict returns the error for a batch that ran to its end. It follows finish.
-func (p *batchProgress) verdict(failOnRefusal bool) error {
+// exitError returns the error for a batch that ran to its end. It follows finish.
+func (p *batchProgress) exitError(failOnRefusal bool) error {
 	code, undone := exitFailure, p.pending-p.counts[batch.StatusOK]
 	if failOnRefusal && p.refused > 0 && undone == p.gaveUp {
 		return &codedError{exitRefused, fmt.Errorf("%d of %d had a tool call refused", p.refused, p.pending+p.skipped)}
