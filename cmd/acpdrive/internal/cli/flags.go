@@ -37,13 +37,13 @@ type launch struct {
 // registerProcess defines the flags that a command with no prompt needs.
 func (f *agentFlags) registerProcess(cmd *cobra.Command) {
 	f.processFlags.define(cmd)
-	f.limitFlags.defineProcess(cmd)
+	f.defineProcess(cmd)
 }
 
 // register defines all the flags.
 func (f *agentFlags) register(cmd *cobra.Command) {
 	f.prompts = true
-	f.limitFlags.defineTurn(cmd)
+	f.defineTurn(cmd)
 	f.registerProcess(cmd)
 	f.sessionFlags.define(cmd)
 	f.permissionFlags.define(cmd)

@@ -67,7 +67,7 @@ func (r *run) openSession(agent *driver.Agent, cfg driver.SessionConfig, convers
 	case r.continues:
 		cfg.Dir = bookmark.Dir // some agents file a session under the very path
 		if r.session, err = agent.RestoreSession(ctx, bookmark, cfg); errors.Is(err, driver.ErrSessionNotFound) {
-			err = fmt.Errorf("%w\nThe agent no longer has session %s. Leave out --continue to start a new one.", err, bookmark.SessionID)
+			err = fmt.Errorf("%w\nthe agent no longer has session %s; leave out --continue to start a new one", err, bookmark.SessionID)
 		}
 	case id == "":
 		r.session, err = agent.NewSession(ctx, cfg)
