@@ -31,16 +31,21 @@ func isLiveChild(pid int) bool {
 }
 
 // probeChildren finds children where /proc lists none, by asking the kernel
-// about one PID after another. It starts at the leader's, after which the
-// tree's PIDs were handed out, and stops after a stretch that holds a child.
+// about one PID after another. The tree's PIDs follow the leader's, or start
+// again from 1, so it takes a stretch of each range in turn. It stops at the
+// first stretch that holds a child.
 func (r *Subreaper) probeChildren() (pids []int) {
-	const pidLimit, stretch = 1 << 22, 1 << 14 // the first is PID_MAX_LIMIT
-	for n := 0; n < pidLimit && len(pids) == 0 && !r.Reap(); n += stretch {
-		for i := range stretch {
-			if pid := (r.Leader.ID.PID + n + i) % pidLimit; pid > 0 && isLiveChild(pid) {
+	const pidLimit, stretch = 1 << 22, 1 << 13 // the first is PID_MAX_LIMIT
+	probe := func(from, limit int) {
+		for pid := from; pid < min(from+stretch, limit); pid++ {
+			if isLiveChild(pid) {
 				pids = append(pids, pid)
 			}
 		}
+	}
+	for n := 0; n < pidLimit && len(pids) == 0 && !r.Reap(); n += stretch {
+		probe(1+n, r.Leader.ID.PID)
+		probe(r.Leader.ID.PID+n, pidLimit)
 	}
 	return pids
 }
