@@ -34,6 +34,8 @@ type Agent struct {
 	secrets      redact.Store
 	writes       host.WriteQueue
 	auth         authState
+	work         workLog
+	lastKill     atomic.Pointer[datedKill]
 
 	hooks       hooks.Runner[func()] // OnEvent and OnNotification
 	exitSeen    bool                 // EventExit has been delivered; only hooks use it

@@ -119,6 +119,9 @@ func (a *Agent) teardownOptions(s *Session) teardown.Options {
 		a.emitSized(Event{Kind: EventSignal, Session: s, Signal: &signal}, eventSize)
 	}
 	opts.OnLimit = func(kill teardown.LimitKill) {
+		if s == nil {
+			a.lastKill.Store(&datedKill{kill, time.Now()})
+		}
 		a.emitSized(Event{Kind: EventLimit, Session: s, LimitKill: &kill}, eventSize)
 		if hook := a.opts.Teardown.OnLimit; hook != nil {
 			hook(kill)

@@ -46,6 +46,7 @@ func (s *Session) create(ctx context.Context, method string, request any) error 
 	a.mu.Lock()
 	ticket := a.early.Expect()
 	a.mu.Unlock()
+	defer a.endWork(a.beginWork())
 	err := a.call(ctx, method, request, s.created)
 	a.mu.Lock()
 	unclaimed := a.early.Settle(ticket)
@@ -183,6 +184,7 @@ func (a *Agent) restore(ctx context.Context, id acp.SessionID, cfg SessionConfig
 		s.forgetSecrets()
 		return nil, fmt.Errorf("%s %q: %w", method, id, err)
 	}
+	defer a.endWork(a.beginWork())
 	err = a.call(ctx, method, request, func(result []byte) error {
 		var r acp.LoadSessionResponse
 		err := decode(result, &r)

@@ -18,6 +18,7 @@ type Turn struct {
 	session *Session
 	ctx     context.Context
 	began   time.Time
+	work    *work // nil if the agent has no process
 	done    chan struct{}
 
 	// The session's mu guards the rest.
@@ -118,6 +119,7 @@ func (t *Turn) begin() error {
 	s.turn, s.cancelled, s.declineUntil = t, false, time.Time{}
 	t.began, t.logins = time.Now(), s.agent.auth.logins.Load()
 	s.heard, t.lostBefore = t.began, s.agent.lostUpdates.Load()
+	t.work = s.agent.beginWork()
 	t.checkTimeouts(t.began)
 	if t.ctx.Done() != nil {
 		t.unwatch = context.AfterFunc(t.ctx, func() { t.cancel(contextError(t.ctx)) })
@@ -184,7 +186,7 @@ func (t *Turn) conclude(err error) {
 	case errors.Is(err, acp.ErrAuthRequired):
 		t.finish(a.authError(err))
 	case err != nil || s.cfg.Settle <= 0:
-		t.finish(err)
+		t.finish(a.blameKill(err))
 	default:
 		t.phase = settling
 		s.touch()
@@ -223,6 +225,7 @@ func (t *Turn) finish(err error) {
 		s.tools.ReadTerminals(s.hostedOutput, a.opts.MaxQueueBytes)
 	}
 	t.summarize()
+	a.endWork(t.work)
 	t.phase, t.params, t.call, s.turn = finished, nil, nil, nil
 	if !t.failed {
 		t.caughtUp = s.hook.CaughtUp()
