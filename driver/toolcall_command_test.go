@@ -105,6 +105,7 @@ func TestOutputKeepsItsEndWithinTheBounds(t *testing.T) {
 				printed[id] += chunk
 				p.update("s", "tool_call_update", fmt.Sprintf(`"toolCallId":%q,`, id)+terminalMeta("terminal_output_delta", chunk))
 			}
+			p.update("s", "tool_call_update", fmt.Sprintf(`"toolCallId":%q,"_meta":{}`, id)) // only Output holds any now
 		}
 		p.end(prompt, acp.StopEndTurn)
 		result, total := running.must(t), 0
@@ -114,7 +115,7 @@ func TestOutputKeepsItsEndWithinTheBounds(t *testing.T) {
 				t.Errorf("call %s has %d bytes, truncated %v: %q", c.ToolCallID, n, c.OutputTruncated, c.Output)
 			}
 		}
-		if total == 0 || total > limit || !result.Truncated {
+		if total == 0 || total+512*len(result.ToolCalls) > limit || !result.Truncated {
 			t.Errorf("the calls hold %d bytes, and Truncated is %v", total, result.Truncated)
 		}
 	})

@@ -21,7 +21,7 @@ type Output struct {
 // terminals. It reports whether the _meta is about one.
 func TerminalMeta(meta []byte) (out Output, ok bool) {
 	s := jsonscan.New(meta)
-	if !s.Object() {
+	if len(meta) == 0 || !s.Object() {
 		return out, false
 	}
 	var snapshot, delta Output

@@ -69,7 +69,9 @@ func (c *trackedCall) readCommand(m Message, limit int) {
 	if u.Content != nil && (!describes || !c.isOpen()) {
 		c.take(fromContent, ext.ContentOutput(u.Content, c.RawInput), limit)
 	}
-	c.take(fromRawOutput, ext.RawOutput(u.RawOutput, c.Status == acp.ToolFailed), limit)
+	if u.RawOutput != nil {
+		c.take(fromRawOutput, ext.RawOutput(u.RawOutput, c.Status == acp.ToolFailed), limit)
+	}
 	c.take(fromMeta, streamed, limit)
 }
 
