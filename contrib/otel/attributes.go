@@ -13,6 +13,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // What the conventions have no name for.
@@ -22,6 +23,7 @@ const (
 	answerKey    = attribute.Key("acpdrive.permission.answer")
 	waitKey      = attribute.Key("acpdrive.permission.wait")
 	signalKey    = attribute.Key("acpdrive.signal")
+	limitKey     = attribute.Key("acpdrive.limit")
 )
 
 // The conventions require a provider, and ACP does not say whose model runs.
@@ -110,6 +112,9 @@ var errorTypes = []struct {
 }
 
 func errorType(err error) string {
+	if _, ok := errors.AsType[*teardown.LimitError](err); ok {
+		return "limit"
+	}
 	for _, t := range errorTypes {
 		if errors.Is(err, t.err) {
 			return t.name

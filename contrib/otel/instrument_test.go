@@ -432,6 +432,26 @@ func TestTeardownIsCounted(t *testing.T) {
 	equal(t, "signals", 1, r.points("acpdrive.teardown.signals")["acpdrive.signal=SIGTERM,gen_ai.agent.name=stubagent"])
 }
 
+func TestResourcesAndLimitsAreCounted(t *testing.T) {
+	r := newRig(t, driver.Options{})
+	cmd := stubtest.New(t, stubagent.Scenario{Turn: stubagent.Steps{stubagent.Child{}, stubagent.Hang{}}}).Command()
+	cmd.Limits.Processes = 1
+	agent, err := driver.Start(t.Context(), cmd, r.opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if session, err := agent.NewSession(t.Context(), driver.SessionConfig{Dir: t.TempDir()}); err == nil {
+		_, _ = session.Run(t.Context(), driver.Text(private)) // its error is that of the exit
+	}
+	report, err := agent.Shutdown(t.Context())
+	equal(t, "Shutdown", nil, err)
+	const name = "gen_ai.agent.name=stubagent"
+	equal(t, "exits", map[string]int64{"error.type=limit," + name: 1}, r.points("acpdrive.agent.exits"))
+	equal(t, "kills", map[string]int64{"acpdrive.limit=processes," + name: 1}, r.points("acpdrive.limit.kills"))
+	equal(t, "CPU records", map[string]int64{name: 1}, r.points("acpdrive.agent.cpu.time"))
+	equal(t, "memory", map[string]int64{name: max(report.Resources.PeakMemoryBytes, 1)}, r.points("acpdrive.agent.memory.peak"))
+}
+
 func TestCachedTokensAndThoughtsAreCountedOnce(t *testing.T) {
 	for total, want := range map[int64][2]int64{0: {100, 50}, 150: {100, 50}, 180: {130, 50}, 157: {100, 57}, 187: {130, 57}} {
 		input, output := tokens(&acp.Usage{TotalTokens: total, InputTokens: 100, OutputTokens: 50, CachedReadTokens: 20, CachedWriteTokens: 10, ThoughtTokens: 7})

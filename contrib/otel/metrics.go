@@ -19,6 +19,9 @@ type metrics struct {
 	duration                      genaiconv.ClientOperationDuration
 	tokens                        genaiconv.ClientTokenUsage
 	spawns, exits, signals, swept metric.Int64Counter
+	kills                         metric.Int64Counter
+	cpu                           metric.Float64Histogram
+	memory                        metric.Int64Histogram
 }
 
 func newMetrics(meter metric.Meter) (m metrics) {
@@ -43,6 +46,13 @@ func newMetrics(meter metric.Meter) (m metrics) {
 	m.exits = counter("acpdrive.agent.exits", "{agent}", "Agents that are gone.")
 	m.signals = counter("acpdrive.teardown.signals", "{signal}", "Signals that teardown sent.")
 	m.swept = counter("acpdrive.teardown.swept", "{process}", "Processes that outlived their agent and were ended.")
+	m.kills = counter("acpdrive.limit.kills", "{kill}", "Processes and trees that were killed for a limit.")
+	m.cpu, err = meter.Float64Histogram("acpdrive.agent.cpu.time", metric.WithUnit("s"),
+		metric.WithDescription("CPU time of an agent's whole tree."), buckets(0.01, 2, 22))
+	report(err)
+	m.memory, err = meter.Int64Histogram("acpdrive.agent.memory.peak", metric.WithUnit("By"),
+		metric.WithDescription("Peak memory of an agent's whole tree."), buckets(1<<20, 2, 18))
+	report(err)
 	return m
 }
 
@@ -81,6 +91,11 @@ func (m *metrics) count(e driver.Event) {
 		add(m.signals, 1, known(name, signalKey.String(e.Signal.Name))...)
 	case driver.EventSweep:
 		add(m.swept, len(e.Report.Swept), known(name)...)
+		used, labels := e.Report.Resources, metric.WithAttributes(known(name)...)
+		m.cpu.Record(context.Background(), used.CPUSeconds, labels)
+		m.memory.Record(context.Background(), used.PeakMemoryBytes, labels)
+	case driver.EventLimit:
+		add(m.kills, 1, known(name, limitKey.String(string(e.LimitKill.Limit)))...)
 	case driver.EventExit:
 		labels := known(name)
 		if !errors.Is(e.Err, driver.ErrClosed) {

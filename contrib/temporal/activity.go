@@ -49,6 +49,11 @@ func (o offer) runTurn(ctx context.Context, task Task) (Result, error) {
 		return Result{}, failure(ctx, err, Result{})
 	}
 	defer lease.Release()
+	reusable := offered.Pool.Config().MaxUses > 1
+	var before teardown.Resources
+	if reusable {
+		before = lease.Agent().Resources()
+	}
 	var result Result
 	session, err := lease.Agent().NewSession(ctx, cfg)
 	if err == nil {
@@ -59,9 +64,11 @@ func (o offer) runTurn(ctx context.Context, task Task) (Result, error) {
 	}
 	// The pool would not wait for either Close. The next attempt, or a workflow
 	// that cleans up, must not meet this agent still at work.
-	if reused := err == nil && offered.Pool.Config().MaxUses > 1 && session.Close(ctx) == nil; !reused {
+	if reused := err == nil && reusable && session.Close(ctx) == nil; !reused {
 		err = closeAgent(ctx, lease.Agent(), err)
 	}
+	result.Resources = lease.Agent().Resources()
+	result.Resources.CPUSeconds -= before.CPUSeconds
 	if err != nil {
 		return Result{}, failure(ctx, err, result)
 	}

@@ -98,7 +98,10 @@ func TestOnlyTheWorkerConfiguresATurn(t *testing.T) {
 	equal(t, "Mkdir", nil, os.Mkdir(dir, 0o700))
 	result, err := run(map[string]string{"agent": "stub", "workspace": "made later", "prompt": "hello", "command": "false", "dir": root, "permission": "allow"})
 	equal(t, "error", nil, err)
-	equal(t, "result", Result{SessionID: result.SessionID, StopReason: acp.StopRefusal, Text: "hello in " + dir + ": read", ToolCalls: 2}, result)
+	equal(t, "result", Result{SessionID: result.SessionID, StopReason: acp.StopRefusal, Text: "hello in " + dir + ": read", ToolCalls: 2, Resources: result.Resources}, result)
+	if result.Resources.CPUSeconds <= 0 || result.Resources.PeakMemoryBytes <= 0 {
+		t.Errorf("resources = %+v", result.Resources)
+	}
 	if result.SessionID == "" || updates.Load() < 2 {
 		t.Errorf("session %q, and the worker's hook saw %d updates", result.SessionID, updates.Load())
 	}
@@ -182,6 +185,7 @@ func TestAgentThatMayStillRunIsNotRetriedOrCalledCancelled(t *testing.T) {
 	for _, err := range []error{teardown.ErrStillRunning, teardown.ErrUnverified} {
 		_ = wantFailure(t, failure(ctx, errors.Join(&driver.ExitError{}, err), Result{}), "NotEnded", false)
 	}
+	_ = wantFailure(t, failure(t.Context(), errors.Join(&teardown.LimitError{}, &driver.ExitError{}), Result{}), "LimitExceeded", false)
 }
 
 func TestResultFitsInAPayload(t *testing.T) {

@@ -45,6 +45,7 @@ func classify(err error) (kind string, retry bool) {
 	}
 	timeout, timedOut := errors.AsType[*driver.TimeoutError](err)
 	_, exited := errors.AsType[*driver.ExitError](err)
+	_, limited := errors.AsType[*teardown.LimitError](err)
 	switch {
 	case is(errInvalid):
 		return "InvalidTask", false
@@ -52,6 +53,8 @@ func classify(err error) (kind string, retry bool) {
 		return "TooManyAttempts", false
 	case is(teardown.ErrStillRunning, teardown.ErrUnverified): // a retry might meet this agent
 		return notEnded, false
+	case limited:
+		return "LimitExceeded", false
 	case timedOut && timeout.Kind == driver.TimeoutTurn:
 		return "TurnTimeout", false
 	case timedOut:

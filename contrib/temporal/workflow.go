@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // ActivityName is the name of the activity, which takes a [Task] and returns a
@@ -45,6 +46,9 @@ type Result struct {
 	ToolCalls int `json:"toolCalls,omitempty"`
 	// Usage counts tokens, if the agent did. It has no Meta.
 	Usage *acp.Usage `json:"usage,omitempty"`
+	// Resources is what the agent's process tree used. For an agent that the pool
+	// reuses, the CPU time is that of this attempt, and the peak is the agent's so far.
+	Resources teardown.Resources `json:"resources,omitzero"`
 }
 
 // Progress is the detail of the activity's heartbeats.

@@ -85,7 +85,7 @@ func (c cluster) cancelling(t *testing.T) {
 	var partial acptemporal.Result
 	details := c.event(t, enums.EVENT_TYPE_ACTIVITY_TASK_CANCELED).GetActivityTaskCanceledEventAttributes().Details
 	must(t, converter.GetDefaultDataConverter().FromPayloads(details, &partial))
-	equal(t, "partial result", acptemporal.Result{SessionID: partial.SessionID, StopReason: acp.StopCancelled, Text: "so far"}, partial)
+	equal(t, "partial result", acptemporal.Result{SessionID: partial.SessionID, StopReason: acp.StopCancelled, Text: "so far", Resources: partial.Resources}, partial)
 	stub.AwaitExit()
 }
 
