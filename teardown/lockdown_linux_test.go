@@ -55,7 +55,7 @@ func becomeNobody(t *testing.T) {
 	if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(65534), syscall.Setuid(65534)); err != nil {
 		t.Skipf("only root can become another user: %v", err)
 	}
-	must(t, errors.Join(os.Chdir("/"), unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)))
+	must(t, errors.Join(os.Chdir("/"), unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0))) //nolint:usetesting // this user could not go back
 }
 
 // refuse answers a system call with EPERM, in this process and all that it

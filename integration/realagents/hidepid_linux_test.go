@@ -56,7 +56,7 @@ func TestUnprivilegedRunUnderHidepidLeavesNothing(t *testing.T) {
 // reach it. That is outside t.TempDir, whose removal must never descend into it.
 func expose(t *testing.T, dir, name string) string {
 	t.Helper()
-	parent, err := os.MkdirTemp("/tmp", "exposed-")
+	parent, err := os.MkdirTemp("/tmp", "exposed-") //nolint:usetesting // see above
 	check(t, err)
 	target := filepath.Join(parent, name)
 	t.Cleanup(func() {
