@@ -53,9 +53,9 @@ type Agent struct {
 	force     context.Context // ends when teardown is to skip its waits
 	forceNow  context.CancelFunc
 	done      chan struct{}
-	report    teardown.Report // set before done is closed
-	closeErr  error           // likewise
-	terminals *leftover.Log   // of all that have ended; nil unless they are offered
+	report    *teardown.Report // set before done is closed
+	closeErr  error            // likewise
+	terminals *leftover.Log    // of all that have ended; nil unless they are offered
 
 	mu       sync.Mutex
 	err      error

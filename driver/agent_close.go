@@ -50,7 +50,7 @@ func (a *Agent) Shutdown(ctx context.Context) (teardown.Report, error) {
 		defer cancel()
 		a.hooks.Await(hooks.Waiter{}, caughtUp, hooks.Limits{Grace: blockedHook, Now: grace.Done(), GiveUp: func() bool { return ctx.Err() != nil }})
 	}
-	return a.report, a.closeErr
+	return *a.report, a.closeErr
 }
 
 // ShutdownAll shuts down the agents at once, so that together they take as
@@ -103,9 +103,9 @@ func (a *Agent) tearDown(cause error, sessions []*Session) {
 	a.stderrLines.flush()
 	a.reportRepeats(0)
 	report, known := a.link.report(a.force)
-	if a.report = a.terminals.Weaken(report); known {
-		a.emit(Event{Kind: EventSweep, Report: &a.report, Err: left})
-		a.emit(Event{Kind: EventExit, Report: &a.report, Err: cause})
+	if a.report = new(a.terminals.Weaken(report)); known {
+		a.emit(Event{Kind: EventSweep, Report: a.report, Err: left})
+		a.emit(Event{Kind: EventExit, Report: a.report, Err: cause})
 	} else {
 		a.emit(Event{Kind: EventExit, Err: cause})
 	}

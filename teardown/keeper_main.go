@@ -99,7 +99,7 @@ func keep() {
 	// The host takes these figures in with its own.
 	used := proc.ChildrenTotals()
 	p.report.Resources = Resources{CPUSeconds: used.CPU.Seconds(), PeakMemoryBytes: used.PeakMemory, Partial: p.report.Evidence != EvidenceKeeper}
-	send(keeperEvent{Report: &p.report})
+	send(keeperEvent{Report: p.report})
 }
 
 // check refuses a job that this keeper would not carry out as it is meant.

@@ -25,7 +25,7 @@ type Process struct {
 	exited chan struct{}
 	status ExitStatus // set before exited closes
 	done   chan struct{}
-	report Report // set before done closes
+	report *Report // set before done closes
 
 	account *account // nil in a keeper
 
@@ -102,14 +102,19 @@ func (s *system) startChild(l proc.Spec, m proc.Marker, hangup func(), opts Opti
 	recordErr := rec.Record(g.ID)
 
 	p := newProcess(g.ID.PID, temp)
-	t := &tree{sys: s, opts: opts, marker: m, since: g.ID.Start, leader: g, exited: p.exited, hangup: hangup, account: a, notifier: a.signals()}
-	t.report = Report{PID: g.ID.PID, Degraded: slices.Concat(g.Degraded, rec.Degraded())}
-	if t.container, t.proof = g.Container(), EvidenceJob; contain != nil {
-		t.container, t.proof = contain(g), EvidenceKeeper
+	container, proof := g.Container(), EvidenceJob
+	if contain != nil {
+		container, proof = contain(g), EvidenceKeeper
 	}
 	hurried := make(chan struct{})
 	p.hurry = sync.OnceFunc(func() { close(hurried) })
-	p.begin = sync.OnceFunc(func() { go p.tearDown(t, rec, hurried) })
+	p.begin = sync.OnceFunc(func() { // an idle tree does not pay for the ladder's state
+		go p.tearDown(&tree{
+			sys: s, opts: opts, marker: m, since: g.ID.Start, container: container, proof: proof,
+			leader: g, exited: p.exited, hangup: hangup, account: a, notifier: a.signals(),
+			report: Report{PID: g.ID.PID, Degraded: slices.Concat(g.Degraded, rec.Degraded())},
+		}, rec, hurried)
+	})
 	a.watch(p, meter.Config{Leader: g.ID, Marker: m, Container: g.Container()})
 	linger := l.Linger // the goroutine must not keep all of l alive
 	go func() {
@@ -158,7 +163,7 @@ func (p *Process) finish(report Report, reaped proc.Totals) {
 	p.account.close(&report, reaped)
 	p.temp.remove() // in case a keeper has died, or could not
 	report.PID, report.Exit = p.pid, p.ExitStatus()
-	p.report = report
+	p.report = &report
 	close(p.done)
 }
 
@@ -224,7 +229,7 @@ func StopAll(ctx context.Context, ps ...*Process) ([]Report, error) {
 	reports, errs := make([]Report, len(ps)), make([]error, len(ps))
 	for i, p := range ps {
 		<-p.done
-		r := p.report
+		r := *p.report
 		r.Swept, r.Remaining, r.Degraded = slices.Clone(r.Swept), slices.Clone(r.Remaining), slices.Clone(r.Degraded)
 		r.Confined, r.LimitKills = p.Confined(), slices.Clone(r.LimitKills)
 		reports[i], errs[i] = r, r.err()

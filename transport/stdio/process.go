@@ -101,7 +101,7 @@ func closeFiles(files ...*os.File) {
 }
 
 func (p *Process) drainStderr(stderr *pipe.Output) {
-	buf := make([]byte, 1<<10)
+	buf := make([]byte, 512) // every idle agent holds it
 	_, _ = io.CopyBuffer(&p.stderr, stderr, buf)
 	close(p.caughtUp)
 	stderr.Drain(&p.stderr, buf)
