@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/agentfile"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/tasklist"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/userfile"
@@ -178,8 +178,8 @@ func ownFolders() (dirs []string) {
 	if state, err := teardown.DefaultStateDir(); err == nil {
 		dirs = append(dirs, state)
 	}
-	if config, err := os.UserConfigDir(); err == nil {
-		dirs = append(dirs, filepath.Join(config, "acpdrive"))
+	if agents, err := agentfile.Path(); err == nil {
+		dirs = append(dirs, filepath.Dir(agents), agents) // the file may be a link into a dotfiles repository
 	}
 	return dirs
 }
