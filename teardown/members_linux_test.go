@@ -85,19 +85,24 @@ func TestNeitherEndNorALimitReachesARecycledPID(t *testing.T) {
 	if !nstest.Isolate(t) {
 		return
 	}
-	s := startLimited(t, `sh -c 'echo $$; read _' 3<&0; echo $$; exec cat <&2`, Limits{}, nil, Options{})
-	child := s.member(s.ready(1)[0])
-	s.stdin.Close()
-	s.ready(1)
-
+	s := startLimited(t, `while :; do sh -c 'echo $$; read _'; echo $$; read _; done`, Limits{}, nil, Options{})
+	var child Member
 	var heir *shell
-	eventually(t, "the PID's reuse", func() bool {
+	// One of our own threads may take the number, and keep it.
+	for try := 0; heir == nil || heir.PID() != child.PID; try++ {
+		if try == 20 {
+			t.Fatal("no process got the PID")
+		} else if try > 0 {
+			_, _ = s.stdin.WriteString("\n")
+		}
+		child = s.member(s.ready(1)[0])
+		_, _ = s.stdin.WriteString("\n")
+		s.ready(1)
 		if err := nstest.NextPID(child.PID); err != nil {
 			t.Fatal(err)
 		}
 		heir = startShell(t, linger, Options{})
-		return heir.PID() == child.PID
-	})
+	}
 	heir.ready(1)
 	ended, err := s.End(t.Context(), child)
 	equal(t, nil, err)

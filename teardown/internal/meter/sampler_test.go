@@ -28,6 +28,7 @@ type machine struct {
 type fakeProcess struct {
 	proc.Usage
 	marker proc.Marker
+	unique uint64
 	clock  time.Duration
 	shares []int64       // the next answers of Share; the last one stays
 	hang   chan struct{} // if not nil, Share waits for it
@@ -37,7 +38,7 @@ type fakeProcess struct {
 // knows that the sampler sleeps.
 func (m *machine) born(pid, parent int, memory int64) *fakeProcess {
 	m.births++
-	m.procs[pid] = &fakeProcess{Usage: proc.Usage{Info: proc.Info{Parent: parent, Start: m.births}, Memory: memory}}
+	m.procs[pid] = &fakeProcess{Usage: proc.Usage{Info: proc.Info{Parent: parent, Start: m.births}, Memory: memory}, unique: m.births}
 	if p := m.procs[parent]; p != nil {
 		p.clock++
 	}
@@ -58,7 +59,7 @@ func (m *machine) List() (all []proc.Entry, _ bool, _ error) {
 	defer m.mu.Unlock()
 	m.reads++
 	for pid, p := range m.procs {
-		all = append(all, proc.Entry{PID: pid, Serial: p.Start})
+		all = append(all, proc.Entry{PID: pid, Serial: p.unique})
 	}
 	return all, true, nil
 }
@@ -111,7 +112,7 @@ func (m *machine) Open(pid int) (proc.Handle, error) {
 	}
 	m.mu.Unlock()
 	p, err := m.read(pid, 1)
-	return fakeHandle{m: m, id: proc.Identity{PID: pid, Start: p.Start}}, err
+	return fakeHandle{m: m, id: proc.Identity{PID: pid, Start: p.Start, Unique: p.unique}}, err
 }
 
 func (h fakeHandle) Identity() proc.Identity { return h.id }
@@ -203,6 +204,10 @@ func TestStrangersAreReadOnlyWhenNew(t *testing.T) {
 func TestRecycledPIDsBringNoStrangerIn(t *testing.T) {
 	for name, race := range map[string]func(m *machine){
 		"a member's PID": func(m *machine) { m.born(11, 1, 5000) },
+		"a member's PID and start time": func(m *machine) {
+			start := m.procs[11].Start
+			m.born(11, 1, 5000).Start = start
+		},
 		"the PID of the parent, during a census": func(m *machine) {
 			m.born(12, 11, 5000)
 			m.beforeOpen = map[int]func(){11: func() { m.born(11, 1, 5000); m.born(12, 11, 5000) }}
@@ -214,7 +219,8 @@ func TestRecycledPIDsBringNoStrangerIn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			watching(t, Limits{Memory: 100}, func(t *testing.T, m *machine, tree *Tree) {
-				m.then(func() { m.born(11, leader, 1).clock = 7 })
+				m.change(func() { m.born(11, leader, 1).clock = 7 })
+				_, _ = tree.Processes()
 				m.then(func() { race(m) })
 				equal(t, nil, m.victims())
 				equal(t, false, slices.Contains(pidsOf(tree), 12))

@@ -76,7 +76,8 @@ type member struct {
 	id      proc.Identity
 	usage   proc.Usage
 	clock   time.Duration
-	origin  *member // its nearest ancestor among the members, even after it was orphaned
+	settles time.Duration // when its start time alone identifies it, since the epoch; then 0
+	origin  *member       // its nearest ancestor among the members, even after it was orphaned
 	chosen  []*Selection
 	killed  bool // its memory is on its way back
 	removed bool
@@ -129,7 +130,7 @@ func (t *Tree) add(id proc.Identity, usage proc.Usage) {
 	} else if old != nil {
 		t.remove(old)
 	}
-	m := &member{id: id, usage: usage, clock: -1}
+	m := &member{id: id, usage: usage, clock: -1, settles: time.Since(t.sampler.epoch) + birthTick}
 	for _, pid := range [...]int{usage.Session, usage.Parent} {
 		if a := t.find(pid); a != nil && a.id != t.Keeper && a.id.Start <= id.Start {
 			m.origin, m.chosen = a, slices.Clip(a.chosen)
@@ -196,6 +197,26 @@ func (t *Tree) read(id proc.Identity) (proc.Usage, error) {
 	return usage, err
 }
 
+// birthTick is more than the unit of start times. Two processes can have the same
+// PID and start time only if they are born within it.
+const birthTick = 20 * time.Millisecond
+
+// confirm returns ESRCH if the PID has passed to a process with the same start time.
+func (t *Tree) confirm(id proc.Identity) error {
+	if id.Unique == 0 {
+		return nil // nothing tells them apart
+	}
+	h, err := t.sampler.kernel.Open(id.PID)
+	if err != nil {
+		return err
+	}
+	defer h.Close()
+	if !h.Identity().Same(id) {
+		return syscall.ESRCH
+	}
+	return nil
+}
+
 // refresh reads the members that have run since they were last read, or all.
 // It reads parents first. A child that is reaped meanwhile is then left out of
 // one sample, and never counted twice.
@@ -208,12 +229,17 @@ func (t *Tree) refresh(all bool) (failed error) {
 	for _, m := range members {
 		clock, err := t.sampler.gauge.Clock(m.id.PID)
 		t.mu.Lock()
-		same := err == nil && clock == m.clock
+		same, settles := err == nil && clock == m.clock, m.settles
 		t.mu.Unlock()
 		if same && !all {
 			continue
 		}
 		usage, err := t.read(m.id)
+		if now := time.Since(t.sampler.epoch); err == nil && settles != 0 {
+			if err = t.confirm(m.id); err == nil && now > settles {
+				settles = 0
+			}
+		}
 		t.mu.Lock()
 		switch {
 		case errors.Is(err, syscall.ESRCH):
@@ -222,7 +248,7 @@ func (t *Tree) refresh(all bool) (failed error) {
 			failed = err
 		default:
 			exits = exits || usage.Dead && !m.usage.Dead
-			m.usage, m.clock = usage, clock
+			m.usage, m.clock, m.settles = usage, clock, settles
 		}
 		t.touch()
 		t.mu.Unlock()
