@@ -7,12 +7,22 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver/internal/memsize"
+	"github.com/acpdrive/acpdrive/driver/internal/updates"
 	"github.com/acpdrive/acpdrive/internal/rpc"
 )
 
 // This file takes each message from the reader, and runs on it.
 
 func (a *Agent) routeUpdate(n *acp.SessionNotification, size int) {
+	if u, ok := n.Update.(*acp.UnknownUpdate); ok && u.Err != nil {
+		chunks, whole := updates.SplitList(u)
+		for _, chunk := range chunks {
+			a.routeUpdate(&acp.SessionNotification{SessionID: n.SessionID, Update: chunk, Meta: n.Meta}, size/len(chunks)+eventSize)
+		}
+		if whole {
+			return
+		}
+	}
 	a.mu.Lock()
 	s := a.sessions.Get(n.SessionID)
 	held := s == nil && a.early.Hold(n, size, a.opts.MaxQueueBytes)
