@@ -112,6 +112,7 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 	defer s.mu.Unlock()
 	call, size := s.trackTool(tools.Message{Session: asked.SessionID, Source: tools.Question, Fields: &asked.ToolCall})
 	question := PermissionRequest{s, asked.SessionID, *call, asked.Options, asked.Meta}
+	incomplete := s.tools.Incomplete()
 	event := Event{Kind: EventPermission, Session: s, SessionID: asked.SessionID, Turn: s.turn, ToolCall: &question.ToolCall}
 	if s.declining() {
 		a.emitSized(event, size)
@@ -133,7 +134,11 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 			event.Duration, result = time.Since(began), permissionCancelled
 			s.answerPermission(r, decision.pick(question.Options), event, size)
 		}()
-		decision, event.Err = s.cfg.Permission.decide(ctx, question)
+		if incomplete {
+			a.warn(s, WarningRefused, "refused a request for permission without asking the policy", "part of the tool call was dropped for its size: "+string(question.ToolCall.ToolCallID))
+		} else {
+			decision, event.Err = s.cfg.Permission.decide(ctx, question)
+		}
 		returned = true
 		return nil, nil // the deferred function answers
 	})

@@ -162,8 +162,14 @@ func (s *Session) absorb(n *acp.SessionNotification, own bool, size int) (starts
 		}
 	case *acp.AgentThoughtChunk:
 	case *acp.UnknownUpdate:
-		if s.turn != nil && errors.Is(u.Err, jsonscan.ErrTooLarge) {
+		if !errors.Is(u.Err, jsonscan.ErrTooLarge) {
+			break
+		}
+		if s.turn != nil {
 			s.turn.result.Truncated = true
+		}
+		if u.Kind == acp.KindToolCall || u.Kind == acp.KindToolCallUpdate {
+			s.tools.Miss()
 		}
 	case *acp.ToolCall:
 		s.trackTool(tools.Message{Session: n.SessionID, Source: tools.Announcement, Fields: tools.AsUpdate(u)})

@@ -40,6 +40,8 @@ func (t *Tracker) resize(c *trackedCall, u *acp.ToolCallUpdate, limit int) (cut 
 	latest := sizesOf(u)
 	c.sizes = c.sizes.with(latest)
 	if cut = c.sizes.total() > max(limit, latest.total()+overhead); cut {
+		c.lost |= fieldsHeld(&c.ToolCall) &^ fieldsStated(u)
+		t.incomplete = c.lost != 0
 		status := c.Status
 		if c.isOpen() {
 			status = acp.ToolPending

@@ -76,6 +76,9 @@ type Tracker struct {
 	bytes   int
 	open    int // calls of this turn that have not finished
 	dropped bool
+
+	incomplete bool
+	forgotten  forgotten
 }
 
 type toolKey struct {
@@ -90,7 +93,8 @@ type trackedCall struct {
 	sizes     fieldSizes
 	size      int
 	inTurn    bool
-	announced bool // a tool_call has described it
+	announced bool     // a tool_call has described it
+	lost      fieldSet // dropped for a limit, and not stated since
 }
 
 // continuedBy reports whether m, which has c's id, is about c. Agents use ids
@@ -147,6 +151,9 @@ func (t *Tracker) trim(limit int) {
 		t.order[0], t.order = nil, t.order[1:]
 		if t.byKey[c.key()] == c {
 			delete(t.byKey, c.key())
+			if c.isOpen() {
+				t.forgotten.add(c)
+			}
 		}
 		t.bytes -= c.size
 		t.open -= c.openInTurn()
@@ -181,9 +188,16 @@ func (t *Tracker) Merge(m Message, phase Phase, limit int) (call *Call, size int
 		if !fresh {
 			blank.Status = status // the same open call, described anew
 		}
-		c.ToolCall, c.announced, c.sizes = blank, false, fieldSizes{}
+		c.ToolCall, c.announced, c.sizes, c.lost = blank, false, fieldSizes{}, 0
 		c.resetCommand()
 	}
+	if unknown && m.Source != Announcement {
+		c.lost = t.forgotten.fields(c.key())
+	}
+	if c.lost != 0 {
+		c.lost &^= fieldsStated(u)
+	}
+	t.incomplete = c.lost != 0
 	c.announced = c.announced || m.Source == Announcement
 	c.Apply(u)
 	// An unknown call with no status, title or kind is late output of one that is over.
