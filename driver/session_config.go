@@ -146,6 +146,11 @@ func (a *Agent) mcpServer(server acp.MCPServer, offers Capabilities) (acp.MCPSer
 			break
 		}
 		path, err := exec.LookPath(s.Command)
+		if missing, ok := errors.AsType[*exec.Error](err); ok {
+			if name := a.secrets.Text(missing.Name); name != missing.Name {
+				err = &exec.Error{Name: name, Err: exec.ErrNotFound} // the cause may quote the path too
+			}
+		}
 		if err != nil {
 			return nil, fmt.Errorf("MCP server %q: %w", s.Name, err)
 		}

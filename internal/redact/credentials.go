@@ -16,6 +16,9 @@ import (
 // text ("1", "true") to be searched for everywhere.
 const MinSecret = 6
 
+// maxSpelledLines is how many bytes of a secret are also hidden line by line.
+const maxSpelledLines = 64 << 10
+
 // Credentials picks from NAME=value pairs what a [Store] should hide:
 // the values of variables named like credentials, and the passwords and such
 // parameters in URLs.
@@ -53,11 +56,18 @@ func secretArgument(previous, word string) (name string, start int) {
 }
 
 // spellings returns secret as it is, and as it stands in the JSON that tools
-// often print, with and without the escapes for HTML.
+// often print, with and without the escapes for HTML. Output is redacted a line
+// at a time, so each line of a secret such as a PEM key is a spelling too.
 func spellings(secret string) []string {
 	least, _ := jsontext.AppendQuote(nil, secret) // bad UTF-8 is replaced, as others do
 	most, _ := json.Marshal(secret)
-	return slices.Compact([]string{secret, string(least[1 : len(least)-1]), string(most[1 : len(most)-1])})
+	all := []string{secret, string(least[1 : len(least)-1]), string(most[1 : len(most)-1])}
+	for line := range strings.Lines(secret[:min(len(secret), maxSpelledLines)]) {
+		if line = strings.TrimSpace(line); len(line) >= MinSecret && line != secret {
+			all = append(all, line)
+		}
+	}
+	return slices.Compact(all)
 }
 
 func secretsIn(name, value string) []string {

@@ -29,3 +29,13 @@ func TestClosedScopesAreForgottenInTime(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestEachLineOfASecretIsHidden(t *testing.T) {
+	var store Store
+	store.Add("{\r\n  first-line\r\n  last-line\r\n}", "from-a-file\n")
+	for text, want := range map[string]string{"a first-line": "a " + Mark, "last-line b": Mark + " b", "from-a-file": Mark, "{}": "{}"} {
+		if got := store.Text(text); got != want {
+			t.Errorf("%q became %q, want %q", text, got, want)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
 // These bound what is kept of a call.
@@ -47,6 +48,14 @@ func Summarize(call *driver.ToolCall) Call {
 	}
 	if len(c.Paths) == 0 {
 		c.addPath(cmp.Or(input.SnakeFilePath, input.FilePath, input.FileName, input.Path))
+	}
+	return c
+}
+
+func (c Call) without(secrets *redact.Store) Call {
+	c.Title, c.Command = secrets.Known(c.Title), secrets.Known(c.Command)
+	for i := range c.Paths {
+		c.Paths[i] = secrets.Known(c.Paths[i])
 	}
 	return c
 }

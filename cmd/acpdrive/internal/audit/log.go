@@ -8,6 +8,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/internal/redact"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
@@ -36,9 +37,9 @@ func (f *Findings) EndedTurn(result driver.Result) bool {
 	return len(f.Refused) > 0 && result.StopReason == acp.StopCancelled && !result.Cancelled
 }
 
-func (f *Findings) add(list *[]Call, call *driver.ToolCall) {
+func (f *Findings) add(list *[]Call, call *driver.ToolCall, secrets *redact.Store) {
 	if len(*list) < maxCalls {
-		*list = append(*list, Summarize(call))
+		*list = append(*list, Summarize(call).without(secrets))
 	} else {
 		f.Unlisted++
 	}
@@ -61,6 +62,8 @@ type Log struct {
 	Restricted bool
 	// OnVerdict, if set, is told of each request for permission.
 	OnVerdict func(Call, Verdict)
+	// Secrets are hidden in the findings.
+	Secrets redact.Store
 
 	mu       sync.Mutex
 	sessions map[*driver.Session]*session
@@ -133,7 +136,7 @@ func (l *Log) RefuseHosted(of *driver.Session, request *driver.ToolCall) {
 	defer l.mu.Unlock()
 	s, now := l.session(of), time.Now()
 	s.hostRefused, s.anyRefused = now, now
-	s.findings.add(&s.findings.Refused, request)
+	s.findings.add(&s.findings.Refused, request, &l.Secrets)
 }
 
 // Event takes in one event of an agent.
@@ -180,7 +183,7 @@ func (l *Log) permission(e driver.Event) {
 		verdict = Allowed
 	} else if e.Option != nil || c.refusing {
 		verdict, s.anyRefused = Refused, e.Time
-		s.findings.add(&s.findings.Refused, e.ToolCall)
+		s.findings.add(&s.findings.Refused, e.ToolCall, &l.Secrets)
 	}
 	l.mu.Unlock()
 	if l.OnVerdict != nil {
@@ -211,7 +214,7 @@ func (l *Log) toolCall(e driver.Event) {
 		return
 	}
 	if ran && !c.asked && l.forbids(e.ToolCall) {
-		s.findings.add(&s.findings.Unasked, e.ToolCall)
+		s.findings.add(&s.findings.Unasked, e.ToolCall, &l.Secrets)
 	}
 	if !c.decided { // or else the id has been used again, and asked about
 		delete(s.calls, key)
@@ -228,7 +231,7 @@ func (l *Log) turnEnd(e driver.Event) {
 		c := s.calls[callKey{e.Session.ID(), open.ToolCallID}]
 		if c != nil && c.started && !c.asked && s.anyRefused.Before(c.began) && l.forbids(open) {
 			c.asked = true // so that its end does not count it again
-			s.findings.add(&s.findings.Unasked, open)
+			s.findings.add(&s.findings.Unasked, open, &l.Secrets)
 		}
 	}
 }

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
 // agentFlags are the flags that the commands which start agents share. Each
@@ -69,7 +71,8 @@ func (f *agentFlags) build(a *app, command []string) (l launch, err error) {
 	if l.options, err = f.options(a); err != nil {
 		return l, err
 	}
-	l.options.Secrets = f.mcp.Secrets
+	l.options.Secrets = slices.Concat(f.mcp.Secrets, redact.Credentials(redact.ServerPairs(f.mcp.Servers)))
+	a.console.Secrets.Add(l.options.Secrets...)
 	f.limitFlags.apply(&l)
 	if err := f.confineFlags.apply(a, &l, f.agent, f.policy()); err != nil {
 		return l, err

@@ -53,6 +53,7 @@ func (f *permissionFlags) apply(a *app, l *launch) error {
 		l.session.Permission = driver.AllowKinds(acp.ToolRead, acp.ToolSearch, acp.ToolThink)
 	}
 	l.audit = &audit.Log{Restricted: f.policy() == permitReading || f.policy() == permitNothing}
+	l.audit.Secrets.Add(l.options.Secrets...)
 	l.session.Permission, l.options.OnEvent = l.audit.Watch(l.session.Permission), l.audit.Event
 	if f.host {
 		h := &host{app: a, permissionFlags: f, audit: l.audit}

@@ -2,12 +2,14 @@ package console
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/term"
 
 	"github.com/acpdrive/acpdrive/internal/plain"
+	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
 // Config says what a [Console] is attached to.
@@ -24,6 +26,9 @@ type Config struct {
 // it keeps a few rows at the bottom, which it redraws as they change. Its
 // methods are safe for concurrent use.
 type Console struct {
+	// Secrets are hidden in notes.
+	Secrets redact.Store
+
 	cfg          Config
 	out, err     *queuedWriter // the same one if both streams go to one place
 	outTerminal  bool
@@ -114,6 +119,10 @@ func (c *Console) EndReply() {
 
 // Note writes lines to stderr. With none, it only ends an unfinished line.
 func (c *Console) Note(lines ...Line) {
+	lines = slices.Clone(lines)
+	for i := range lines {
+		lines[i].Text = c.Secrets.Known(lines[i].Text)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.commit(lines...)
