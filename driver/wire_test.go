@@ -71,6 +71,22 @@ func TestAFrameIsActedOnOnceWhateverStandsBesideIt(t *testing.T) {
 	}
 }
 
+func TestARequestIsActedOnOnceHoweverFarItsLoggedCopiesAre(t *testing.T) {
+	for _, layout := range []string{"agent says @\n#\n@", "@\n#\nagent says @", "@\n#\n[debug] @", "about to ask @\n@\nasked @", "queued @\nflushed @\n@"} {
+		t.Run(layout, func(t *testing.T) {
+			inTurn(t, driver.Options{}, func(t *testing.T, p *puppet, _ *driver.Turn) {
+				for line := range strings.SplitSeq(layout, "\n") {
+					p.lines(strings.NewReplacer("@", questionFrame, "#", chunkFrame("x")).Replace(line))
+					time.Sleep(time.Millisecond) // for any answer to be sent
+				}
+				same(t, "y", p.outcome())
+				time.Sleep(3 * defaultGrace)
+				p.expectSilence()
+			})
+		})
+	}
+}
+
 func TestALoggedMessageIsNotActedOn(t *testing.T) {
 	const (
 		mcpResult  = `{"jsonrpc":"2.0","id":3,"result":{"content":[]}}`

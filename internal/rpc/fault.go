@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"regexp"
+	"slices"
 	"sync"
 )
 
@@ -87,7 +88,7 @@ func (c *Conn) strayAnswer(m *message) {
 // connection's, and is not to be acted on.
 func (c *Conn) isQuotation(m *message) bool {
 	if m.placement == alone || m.placement == afterOutput && !m.isRequest() {
-		return c.in.last.repeats(m.text, false)
+		return c.in.repeats(m, false)
 	}
 	// A log may hold the traffic of the peer's other connections.
 	ours := true
@@ -101,11 +102,11 @@ func (c *Conn) isQuotation(m *message) bool {
 		ours = key == "" || m.resultHas(key)
 	}
 	if ours && m.placement != quoted {
-		return c.in.last.repeats(m.text, true)
+		return c.in.repeats(m, true)
 	}
 	// If it was a frame after all, one side waits for it.
 	switch {
-	case m.isRequest() && ours && !c.in.last.is(m.text):
+	case m.isRequest() && ours && c.in.requests.find(m.text) == nil:
 		c.refuseIfSilent(c.request(m))
 	case m.method == nil && call != nil && (ours || m.failure != nil && m.placement != quoted):
 		c.suspect(errors.New("an answer inside a line of other text"), maybeLost, func(other *Call) bool { return other == call })
@@ -122,8 +123,6 @@ type lastMessage struct {
 
 var seed = maphash.MakeSeed()
 
-func (l *lastMessage) is(text []byte) bool { return l.sum == maphash.Bytes(seed, text) }
-
 // repeats reports whether text is the second of such a pair.
 func (l *lastMessage) repeats(text []byte, inProse bool) bool {
 	sum := maphash.Bytes(seed, text)
@@ -132,6 +131,38 @@ func (l *lastMessage) repeats(text []byte, inProse bool) bool {
 		return true
 	}
 	*l = lastMessage{sum, inProse}
+	return false
+}
+
+// maxRecentRequests is how far a request's copy in a log may be from it.
+const maxRecentRequests = 32
+
+// recentRequests are the last that were acted on. A request's id makes its text
+// unique, so its copies can be known wherever they come.
+type recentRequests []lastMessage
+
+func (r recentRequests) find(text []byte) *lastMessage {
+	sum := maphash.Bytes(seed, text)
+	if i := slices.IndexFunc(r, func(l lastMessage) bool { return l.sum == sum }); i >= 0 {
+		return &r[i]
+	}
+	return nil
+}
+
+// repeats reports whether m is a copy of a message that was acted on, and
+// otherwise remembers it. Two that each had a line of their own are no copies.
+func (in *inbox) repeats(m *message, inProse bool) bool {
+	if !m.isRequest() {
+		return in.last.repeats(m.text, inProse)
+	}
+	in.last = lastMessage{}
+	if old := in.requests.find(m.text); old != nil {
+		copied := old.inProse || inProse
+		old.inProse = old.inProse && inProse
+		return copied
+	}
+	in.requests = slices.Delete(in.requests, 0, max(0, len(in.requests)+1-maxRecentRequests))
+	in.requests = append(in.requests, lastMessage{maphash.Bytes(seed, m.text), inProse})
 	return false
 }
 

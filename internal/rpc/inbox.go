@@ -8,10 +8,11 @@ import (
 
 // An inbox is the reader's own state.
 type inbox struct {
-	line    splitter
-	message message // the one being handled
-	text    []byte  // of the line
-	last    lastMessage
+	line     splitter
+	message  message // the one being handled
+	text     []byte  // of the line
+	last     lastMessage
+	requests recentRequests
 }
 
 // nextResponse handles messages until the inbox holds a response.
