@@ -208,6 +208,8 @@ func TestAnyMethodMayBeCalledFromAHook(t *testing.T) {
 			if _, err := n.Turn.Wait(); err != nil {
 				t.Error(err)
 			}
+			began := time.Now()
+			defer func() { same(t, 0, time.Since(began)) }() // only the first wait takes a CancelGrace
 			if r, err := n.Session.Run(context.Background(), driver.Text("nested")); err != nil || r.Text != "second" {
 				t.Errorf("the nested turn gave %q, %v", r.Text, err)
 			}
@@ -222,7 +224,7 @@ func TestAnyMethodMayBeCalledFromAHook(t *testing.T) {
 		prompt = p.expect(acp.MethodSessionPrompt)
 		p.say("s", "second")
 		p.end(prompt, acp.StopEndTurn)
-		time.Sleep(time.Minute) // each wait takes a CancelGrace
+		time.Sleep(time.Minute)
 		same(t, true, isClosed(finished))
 		same(t, true, isClosed(s.Done()))
 	})

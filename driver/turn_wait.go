@@ -18,10 +18,14 @@ import (
 // Wait also waits until [SessionConfig.OnUpdate] has seen the turn's updates. It
 // stops waiting for OnUpdate in three cases, each after [Options.CancelGrace]:
 //   - A call of OnUpdate was already running when Wait was called, and has still
-//     not returned. That call may be waiting for Wait. There is a warning.
+//     not returned. That call may be waiting for Wait. There is a warning, and
+//     later waits skip that call at once.
 //   - The prompt's context has ended.
 //   - OnUpdate is stuck, and the turn was cancelled, or its Timeout has passed,
 //     or the session has ended.
+//
+// Any other stuck call is logged and waited for. If OnUpdate may block on the
+// goroutine that waits, use [Turn.WaitContext].
 func (t *Turn) Wait() (Result, error) { return t.WaitContext(context.Background()) }
 
 // WaitContext is Wait, but returns ctx's error if ctx ends first. That does not
@@ -45,7 +49,16 @@ func (t *Turn) wait(ctx context.Context, waiter hooks.Waiter) (Result, error) {
 	}
 	s, a := t.session, t.session.agent
 	var interrupted error
-	switch s.hook.Await(waiter, t.caughtUp, hooks.Limits{Grace: a.opts.CancelGrace, Now: ctx.Done(), Soon: t.ctx.Done(), GiveUp: t.inTrouble}) {
+	logged := false
+	giveUp := func() bool {
+		trouble := t.inTrouble()
+		if !trouble && !logged {
+			logged = true
+			a.log.Warn("a turn has ended, and Wait is held up by a call of OnUpdate; if that call waits for Wait, use WaitContext", "session", string(s.id))
+		}
+		return trouble
+	}
+	switch s.hook.Await(waiter, t.caughtUp, hooks.Limits{Grace: a.opts.CancelGrace, Now: ctx.Done(), Soon: t.ctx.Done(), GiveUp: giveUp}) {
 	case hooks.Interrupted:
 		interrupted = contextError(ctx)
 	case hooks.Overlapped:

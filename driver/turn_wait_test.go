@@ -50,6 +50,7 @@ func TestWaitOutlastsASlowOnUpdate(t *testing.T) {
 				p.end(prompt, acp.StopEndTurn)
 				<-waiting.done
 				same(t, []string{"first in turn", "last in turn"}, d.read())
+				same(t, 1, strings.Count(p.logged(), "held up by a call of OnUpdate"))
 			})
 		})
 	}

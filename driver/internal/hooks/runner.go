@@ -22,6 +22,7 @@ type Runner[T any] struct {
 	pushed, seen int64
 	draining     bool
 	marks        []mark
+	overlapped   Call // the last that a Waiter gave up on
 }
 
 // A mark is reached when the hook has returned from its nth item.

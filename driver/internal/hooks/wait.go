@@ -7,15 +7,18 @@ import "time"
 // It may be the hook itself, or a goroutine that the hook is waiting for. Nothing
 // tells these from any other goroutine. But in both cases a call of the hook was
 // already running when the waiter came, so only the wait for that call needs a
-// time limit.
+// time limit. A call that has outlasted one such wait is not waited for again.
 type Waiter struct {
 	call Call
-	came time.Time
+	came time.Time // zero if the call's time is up already
 }
 
 // Arrive notes that the calling goroutine begins to wait now.
 func (q *Runner[T]) Arrive() (w Waiter) {
-	if w.call = q.Running(); w.call != 0 {
+	w.call = q.Running()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if w.call != 0 && w.call != q.overlapped {
 		w.came = time.Now()
 	}
 	return w
@@ -71,6 +74,9 @@ func (q *Runner[T]) Await(w Waiter, caughtUp <-chan struct{}, l Limits) Outcome 
 			return GaveUp
 		case <-overlap:
 			if q.Running() == w.call {
+				q.mu.Lock()
+				q.overlapped = w.call
+				q.mu.Unlock()
 				return Overlapped
 			}
 		case <-tick.C:
