@@ -85,14 +85,14 @@ func (b *batchRun) execute(args, command []string) error {
 		return err
 	}
 	// After a second signal, turns end because their agents are killed.
-	defer context.AfterFunc(b.hurry, func() { _ = pool.Shutdown(b.hurry) })()
+	defer context.AfterFunc(b.killCtx, func() { _ = pool.Shutdown(b.killCtx) })()
 
 	progress := startBatchProgress(b.ctx, b.console, pool, work)
 	err = work.Run(b.ctx, batch.Config{
 		Pool: pool, Session: l.session, CheckDirs: l.confiner.check, OpenTimeout: l.options.StartTimeout,
 		Attachments: l.attachmentBlocks, Configure: b.setOptions, Audit: l.audit, OnResult: progress.add,
 	})
-	left := pool.Shutdown(b.hurry)
+	left := pool.Shutdown(b.killCtx)
 	b.tellEnded(l.audit)
 	progress.finish(b.out, b.policy())
 	if progress.refused > 0 {

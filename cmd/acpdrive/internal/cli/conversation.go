@@ -118,7 +118,7 @@ func (c *conversation) exchange(prompt []acp.ContentBlock, interrupts <-chan str
 			turn.Cancel()
 			c.console.DropKeys()
 			c.progress.SetActivity(view.Cancelling)
-		case <-c.hurry.Done():
+		case <-c.killCtx.Done():
 			return context.Cause(c.ctx)
 		}
 	}

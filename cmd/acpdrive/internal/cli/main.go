@@ -39,7 +39,7 @@ func Main(args []string) int {
 	a := &app{signals: catchSignals(), args: args}
 	a.console = console.Open(console.Config{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-		Leaving: a.ctx.Done(), Hurry: a.hurry.Done(),
+		Cancelled: a.ctx.Done(), Killed: a.killCtx.Done(),
 		OnStdoutError: func(err error) { a.leave(stdoutError(err)) },
 	})
 	defer a.console.Close()
@@ -48,7 +48,7 @@ func Main(args []string) int {
 	err := a.execute(args)
 	a.console.EndReply()
 	a.console.FlushStdout()
-	if err = a.verdict(err); err != nil && exitCode(err) != exitClosedPipe {
+	if err = a.finalError(err); err != nil && exitCode(err) != exitClosedPipe {
 		first, rest, more := strings.Cut(strings.TrimSpace(plain.Strip(err.Error())), "\n")
 		a.console.Note(console.Line{Mark: "acpdrive: ", MarkStyle: console.Red, Text: first})
 		if more {
@@ -58,8 +58,8 @@ func Main(args []string) int {
 	return exitCode(err)
 }
 
-// verdict puts a signal or a lost stdout before whatever else went wrong.
-func (a *app) verdict(err error) error {
+// finalError puts a signal or a lost stdout before whatever else went wrong.
+func (a *app) finalError(err error) error {
 	switch cause := context.Cause(a.ctx); {
 	case cause == nil:
 		return err

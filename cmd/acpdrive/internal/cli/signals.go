@@ -24,9 +24,9 @@ type signals struct {
 	// cancelled and agents ended. Its cause decides the exit code.
 	ctx   context.Context
 	leave context.CancelCauseFunc
-	// hurry ends at the second signal, or at SIGQUIT: agents are to be killed.
-	hurry context.Context
-	kill  context.CancelFunc
+	// killCtx ends at the second signal, or at SIGQUIT: agents are to be killed.
+	killCtx context.Context
+	kill    context.CancelFunc
 	// interrupts, while set, is offered SIGINT in place of all that.
 	interrupts atomic.Pointer[chan struct{}]
 }
@@ -35,7 +35,7 @@ type signals struct {
 func catchSignals() *signals {
 	s := &signals{}
 	s.ctx, s.leave = context.WithCancelCause(context.Background())
-	s.hurry, s.kill = context.WithCancel(context.Background())
+	s.killCtx, s.kill = context.WithCancel(context.Background())
 
 	// Caught, SIGPIPE becomes an error of the write. Ignored, it would be
 	// ignored in the agent too.
@@ -71,4 +71,21 @@ func (s *signals) divert() bool {
 		}
 	}
 	return false
+}
+
+// untilDone abandons a read that outlasts ctx, as one of a pipe may.
+func untilDone[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
 }

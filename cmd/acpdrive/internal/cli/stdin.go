@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -42,22 +41,5 @@ func (a *app) warnOfUnreadStdin() {
 	}
 	if a.stdinUsed {
 		a.warnf("the input on stdin is not sent; add - after the prompt to send both, or use </dev/null to silence this")
-	}
-}
-
-// untilDone abandons a read that outlasts ctx, as one of a pipe may.
-func untilDone[T any](ctx context.Context, read func() (T, error)) (T, error) {
-	var value, none T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return value, err
-	case <-ctx.Done():
-		return none, context.Cause(ctx)
 	}
 }

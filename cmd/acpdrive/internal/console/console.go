@@ -15,9 +15,9 @@ import (
 // Config says what a [Console] is attached to.
 type Config struct {
 	Stdin, Stdout, Stderr *os.File
-	// Once Leaving is closed, a reader that stalls is given up on. Once Hurry
+	// Once Cancelled is closed, a reader that stalls is given up on. Once Killed
 	// is, a slow one is too.
-	Leaving, Hurry <-chan struct{}
+	Cancelled, Killed <-chan struct{}
 	// OnStdoutError is called if stdout fails. What follows is discarded.
 	OnStdoutError func(error)
 }
@@ -59,10 +59,10 @@ const (
 // keyboard is needed.
 func Open(cfg Config) *Console {
 	c := &Console{cfg: cfg, outTerminal: isTerminal(cfg.Stdout), errTerminal: isTerminal(cfg.Stderr)}
-	c.out = &queuedWriter{to: cfg.Stdout, leaving: cfg.Leaving, hurry: cfg.Hurry, failed: cfg.OnStdoutError}
+	c.out = &queuedWriter{to: cfg.Stdout, cancelled: cfg.Cancelled, killed: cfg.Killed, failed: cfg.OnStdoutError}
 	c.err = c.out
 	if !samePlace(cfg.Stdout, cfg.Stderr) {
-		c.err = &queuedWriter{to: cfg.Stderr, leaving: cfg.Leaving, hurry: cfg.Hurry, failed: func(error) {}}
+		c.err = &queuedWriter{to: cfg.Stderr, cancelled: cfg.Cancelled, killed: cfg.Killed, failed: func(error) {}}
 	}
 	c.redraws = c.errTerminal && os.Getenv("TERM") != "dumb" && inForeground(cfg.Stderr) && enableSequences(cfg.Stderr)
 	c.colour = c.redraws && os.Getenv("NO_COLOR") == ""

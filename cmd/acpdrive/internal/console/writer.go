@@ -11,24 +11,24 @@ const (
 	backlog = 256 << 10
 	// piece is the most written at once, so that a slow reader shows progress.
 	piece = 16 << 10
-	// stallWait is how long a reader may make no progress once we are leaving.
+	// stallWait is how long a reader may make no progress once the command is cancelled.
 	stallWait = time.Second
-	// lastWait is how long it has in all once we are in a hurry.
+	// lastWait is how long it has in all once the agents are killed.
 	lastWait = 250 * time.Millisecond
 )
 
 // A queuedWriter writes to a stream from a goroutine of its own. A blocked write to
 // an inherited descriptor cannot be interrupted, only left behind.
 type queuedWriter struct {
-	to             io.Writer
-	leaving, hurry <-chan struct{}
-	failed         func(error)
+	to                io.Writer
+	cancelled, killed <-chan struct{}
+	failed            func(error)
 
 	mu       sync.Mutex
 	queued   []byte
 	pending  int // queued, or being written
 	lost     bool
-	deadline time.Time     // set by the first wait in a hurry
+	deadline time.Time     // set by the first wait after the kill
 	progress chan struct{} // closed when pending falls; nil if nobody waits
 }
 
@@ -82,22 +82,22 @@ func (w *queuedWriter) wait(limit int) {
 		if w.progress == nil {
 			w.progress = make(chan struct{})
 		}
-		progress, leaving, hurry := w.progress, w.leaving, w.hurry
+		progress, cancelled, killed := w.progress, w.cancelled, w.killed
 		var expired <-chan time.Time
-		if closed(hurry) {
+		if closed(killed) {
 			if w.deadline.IsZero() {
 				w.deadline = time.Now().Add(lastWait)
 			}
-			leaving, hurry, expired = nil, nil, time.After(time.Until(w.deadline))
-		} else if closed(leaving) {
-			leaving, expired = nil, time.After(stallWait)
+			cancelled, killed, expired = nil, nil, time.After(time.Until(w.deadline))
+		} else if closed(cancelled) {
+			cancelled, expired = nil, time.After(stallWait)
 		}
 		w.mu.Unlock()
 		stalled := false
 		select {
 		case <-progress:
-		case <-leaving:
-		case <-hurry:
+		case <-cancelled:
+		case <-killed:
 		case <-expired:
 			stalled = true
 		}

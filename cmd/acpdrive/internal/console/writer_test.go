@@ -20,17 +20,17 @@ func (r *slowReader) Write(p []byte) (int, error) {
 func TestWriterGivesUpOnlyWhenItMust(t *testing.T) {
 	const pieces = 10
 	for name, test := range map[string]struct {
-		leaving, hurry bool
-		delay, want    time.Duration
+		cancelled, killed bool
+		delay, want       time.Duration
 	}{
 		"a stalled reader is waited for": {false, false, time.Hour, pieces * time.Hour},
-		"but not when leaving":           {true, false, time.Hour, stallWait},
+		"but not once cancelled":         {true, false, time.Hour, stallWait},
 		"a slow one still is":            {true, false, stallWait / 2, pieces * stallWait / 2},
-		"but not in a hurry":             {true, true, 100 * time.Millisecond, lastWait},
+		"but not after a kill":           {true, true, 100 * time.Millisecond, lastWait},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				o := &queuedWriter{to: &slowReader{delay: test.delay}, leaving: closedIf(test.leaving), hurry: closedIf(test.hurry)}
+				o := &queuedWriter{to: &slowReader{delay: test.delay}, cancelled: closedIf(test.cancelled), killed: closedIf(test.killed)}
 				began := time.Now()
 				o.write(strings.Repeat("x", pieces*piece))
 				if o.wait(0); time.Since(began) != test.want {
