@@ -35,7 +35,7 @@ func main() {
 	var cfg config
 	flag.Func("rows", "run only these `rows`: "+strings.Join(rowNames(), ","), choice(&cfg.rows, rowNames()))
 	flag.Func("clients", "run only these `clients`: "+strings.Join(clientNames(), ","), choice(&cfg.clients, clientNames()))
-	flag.IntVar(&cfg.rounds, "rounds", 5, "how many times each client does each row")
+	flag.IntVar(&cfg.rounds, "rounds", 5, "how many times each client does each row; round trips take at least 41")
 	flag.BoolVar(&cfg.quick, "quick", false, "one round of small jobs, to check that everything runs")
 	flag.BoolVar(&cfg.write, "write", false, "rewrite the figures and the chart of "+docPath)
 	flag.StringVar(&cfg.profiles, "profiles", "", "leave the Go clients' CPU profiles in this `directory`")
@@ -89,6 +89,11 @@ func (c config) check(args []string) error {
 func run(ctx context.Context, cfg config, out io.Writer) error {
 	if cfg.quick {
 		cfg.rounds = 1
+	}
+	if cfg.profiles != "" {
+		if err := os.MkdirAll(cfg.profiles, 0o750); err != nil {
+			return err
+		}
 	}
 	dir, err := os.MkdirTemp("", "acpdrive-bench")
 	if err != nil {

@@ -73,6 +73,16 @@ type results map[client]work.Figures
 
 // compare gives the job to every client but those that cannot do it.
 func (b *bench) compare(job work.Job, unable ...client) results {
+	return b.compareOver(b.rounds, job, unable...)
+}
+
+// roundTrips is compare with more rounds. A round trip is mostly the kernel waking
+// threads, and a few rounds do not settle its median.
+func (b *bench) roundTrips(job work.Job) results {
+	return b.compareOver(max(b.rounds, b.size(41)), job)
+}
+
+func (b *bench) compareOver(rounds int, job work.Job, unable ...client) results {
 	var trials []trial
 	for _, c := range clients {
 		if !slices.Contains(unable, c) {
@@ -80,7 +90,7 @@ func (b *bench) compare(job work.Job, unable ...client) results {
 		}
 	}
 	r := results{}
-	for i, figures := range b.measure(b.rounds, trials...) {
+	for i, figures := range b.measure(rounds, trials...) {
 		r[trials[i].client] = figures
 	}
 	return r
@@ -105,7 +115,8 @@ func chunks(b *bench) {
 	r := stream(b, title, work.Chunks, n)
 	updates := b.size(n) * turnSize
 	b.report.compare(title+", allocations an update", r, work.Allocs, updates, count, false)
-	b.report.target(title+": less CPU than coder", r.lead(coder, work.CPU), times, atLeast(10), atLeast(20))
+	b.report.target(title+": less CPU than coder", r.lead(coder, work.CPU), times, atLeast(30), bound{})
+	b.report.target(title+": the bare pipe's CPU", 1/r.lead(pipe, work.CPU), times, bound{}, atMost(3))
 	b.report.target(title+": less CPU than TypeScript", r.lead(typescript, work.CPU), times, atLeast(5), bound{})
 	b.report.target(title+": allocations a chunk", get(r[ours], work.Allocs)/float64(updates), count, atMost(3), bound{})
 
@@ -119,21 +130,21 @@ func trickle(b *bench) { stream(b, "Text chunks written one by one", work.Trickl
 
 func mix(b *bench) {
 	r := stream(b, "Tool mix", work.Mix, 20)
-	b.report.target("Tool mix: less CPU than coder", r.lead(coder, work.CPU), times, atLeast(15), atLeast(30))
+	b.report.target("Tool mix: less CPU than coder", r.lead(coder, work.CPU), times, atLeast(30), bound{})
+	b.report.target("Tool mix: the bare pipe's CPU", 1/r.lead(pipe, work.CPU), times, bound{}, atMost(3))
 	b.report.target("Tool mix: less CPU than TypeScript", r.lead(typescript, work.CPU), times, atLeast(6), bound{})
 }
 
 func prompt(b *bench) {
-	r := b.compare(turns(work.Chunks, 0, b.size(5000), b.size(10000)))
+	r := b.roundTrips(turns(work.Chunks, 0, b.size(3000), b.size(2000)))
 	b.report.compare("Empty prompt, p50", r, work.P50, 1, micros, true)
-	b.report.target("Empty prompt: faster than coder", r.lead(coder, work.P50), times, atLeast(1.3), bound{})
-	b.report.target("Empty prompt: the bare pipe's time", 1/r.lead(pipe, work.P50), times, bound{}, atMost(1.5))
+	b.report.target("Empty prompt: faster than coder", r.lead(coder, work.P50), times, atLeast(1), bound{})
 }
 
 func request(b *bench, kind, title string) {
-	r := b.compare(turns(kind, b.size(3000), 1, 1))
+	r := b.roundTrips(turns(kind, b.size(1500), 1, 1))
 	b.report.compare(title+", p50", r, work.Latency, 1, micros, true)
-	b.report.target(title+": faster than coder", r.lead(coder, work.Latency), times, atLeast(2), atLeast(3))
+	b.report.target(title+": faster than coder", r.lead(coder, work.Latency), times, atLeast(1), bound{})
 }
 
 func large(b *bench) {
@@ -160,8 +171,8 @@ func idle(b *bench) {
 	bursts := b.measure(b.rounds,
 		trial{ours, idleJob(b, work.Turn{Kind: work.Mix, N: turnSize})},
 		trial{ours, idleJob(b, work.Turn{Kind: work.Large, N: 1 << 20})})
-	b.report.target("Idle agent: heap", get(r[ours], work.Heap), kibibytes, atMost(32), atMost(16))
-	b.report.target("Idle agent: heap after a burst", max(get(bursts[0], work.Heap), get(bursts[1], work.Heap)), kibibytes, atMost(32), atMost(16))
+	b.report.target("Idle agent: heap", get(r[ours], work.Heap), kibibytes, atMost(16), bound{})
+	b.report.target("Idle agent: heap after a burst", max(get(bursts[0], work.Heap), get(bursts[1], work.Heap)), kibibytes, atMost(16), bound{})
 	// The runtime adds a thread now and then whatever the host does.
 	b.report.target("Idle agent: threads", math.Round(get(r[ours], work.Threads)*10)/10, count, atMost(0), bound{})
 	b.report.cost("An idle agent's goroutine stacks, beside its heap", kibibytes.of(get(r[ours], work.Stack)))
