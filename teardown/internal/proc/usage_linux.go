@@ -137,7 +137,7 @@ func Now() Moment {
 func rusageTotals(r *unix.Rusage) Totals {
 	t := Totals{CPU: time.Duration(r.Utime.Nano() + r.Stime.Nano())}
 	ours, err := sumKilobytes(unix.Getpid(), "status", "VmHWM")
-	if peak := int64(r.Maxrss) << 10; err == nil && peak > ours+ours/8 {
+	if peak := int64(r.Maxrss) << 10; err == nil && peak > ours+ours/8 { //nolint:unconvert // Maxrss has 32 bits on some systems
 		t.PeakMemory = peak
 	}
 	return t
