@@ -185,8 +185,12 @@ func (l *Lease) Release() { l.lease.End(true) }
 // Discard is Release for an agent that must serve no other task.
 func (l *Lease) Discard() { l.lease.End(false) }
 
-// Do acquires an agent, calls task with it once, and returns task's error. The
-// agent is released if that is nil, and discarded after an error or a panic.
+// Do acquires an agent, calls task with it once, and returns task's error. If that
+// is nil, Do ends the task's terminals and waits for them, and its error matches
+// [teardown.ErrStillRunning] or [teardown.ErrUnverified] if one may have left a
+// process. It does not wait for the agent's own teardown: [Pool.Close] reports that.
+//
+// The agent is discarded after an error or a panic, and otherwise released.
 func (p *Pool) Do(ctx context.Context, task func(context.Context, *Agent) error) error {
 	lease, err := p.Acquire(ctx)
 	if err != nil {
@@ -200,13 +204,17 @@ func (l *Lease) do(ctx context.Context, task func(context.Context, *Agent) error
 	if err := task(ctx, l.Agent()); err != nil {
 		return err
 	}
+	if err := l.lease.Member().endTerminals(ctx); err != nil {
+		return err
+	}
 	l.Release()
 	return nil
 }
 
 // Run runs one turn in a new session on one of the pool's agents, as [Pool.Do],
 // [Agent.NewSession] and [Session.Run] do. The config's timeouts bound the
-// turn; only ctx bounds the wait for an agent and for the session.
+// turn; only ctx bounds the wait for an agent and for the session. The result is
+// whole even if the error is a terminal's.
 func (p *Pool) Run(ctx context.Context, cfg SessionConfig, prompt ...acp.ContentBlock) (result Result, err error) {
 	lease, err := p.AcquireFor(ctx, cfg)
 	if err != nil {

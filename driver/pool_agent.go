@@ -25,6 +25,16 @@ func (a poolAgent) Recall() {
 	}
 }
 
+// endTerminals returns what the agent's terminals have left, those of closed
+// sessions included. When ctx ends, they are killed.
+func (a poolAgent) endTerminals(ctx context.Context) error {
+	a.Recall()
+	for _, s := range a.openSessions() {
+		_ = s.host.Wait(ctx) // a.terminals has the error
+	}
+	return a.terminals.Err()
+}
+
 func (a poolAgent) Check(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

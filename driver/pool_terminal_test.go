@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/stubagent"
 	"github.com/acpdrive/acpdrive/stubagent/stubtest"
@@ -58,4 +59,37 @@ func leaveATerminal(t *testing.T, taskCloses bool) bool {
 		t.Errorf("reused = %v; the agent's report is %+v, %v", reused, report, err)
 	}
 	return true
+}
+
+func TestRunTellsWhatItsTerminalLeft(t *testing.T) {
+	const command = `(trap '' TERM; for i in 1 2 3 4 5 6 7 8; do sleep 5 & done)`
+	for name, c := range map[string]struct {
+		uses int
+		step stubagent.Step
+	}{
+		"reused":     {2, stubagent.Terminal{Command: command}},
+		"not reused": {1, stubagent.Terminal{Command: command}},
+		"never released": {2, stubagent.Call{Method: acp.MethodTerminalCreate,
+			Params: `{"command": "trap '' TERM; for i in 1 2 3 4 5 6 7 8; do sleep 5 & done; wait"}`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			stub := stubtest.New(t, stubagent.Scenario{Turn: stubagent.Steps{c.step, stubagent.Say("done")}})
+			for range 100 { // as above
+				pool, err := driver.NewPool(stub.Command(), driver.PoolConfig{MaxUses: c.uses, Options: driver.Options{
+					Terminals: &driver.Terminals{}, Teardown: teardown.Options{TermGrace: -1, KillWait: 1},
+				}})
+				hostedMust(t, err)
+				result, err := pool.Run(t.Context(), driver.SessionConfig{Dir: t.TempDir()}, driver.Text("go"))
+				if left := pool.Close(); left == nil || !strings.Contains(left.Error(), "terminal term-") {
+					hostedMust(t, err)
+					continue
+				}
+				if !errors.Is(err, teardown.ErrStillRunning) || result.Text != "done" {
+					t.Errorf("Run = %q, %v", result.Text, err)
+				}
+				return
+			}
+			t.Fatal("no terminal outlived its KILL")
+		})
+	}
 }
