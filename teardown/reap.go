@@ -54,7 +54,8 @@ type Finding struct {
 	// OwnerPID is the process that started it: the keeper, if it had one.
 	OwnerPID int `json:"ownerPid,omitzero"`
 	// Ending says that the owner is a keeper whose host has exited, so that the
-	// tree is being ended. The verdict is then [VerdictOwned].
+	// tree is being ended. On Linux it also says that the host or the owner was
+	// killed and has yet to exit. The verdict is then [VerdictOwned].
 	Ending bool `json:"ending,omitzero"`
 	// Receipt is the receipt's absolute path, or empty if there is none.
 	Receipt string `json:"receipt,omitzero"`
@@ -83,8 +84,8 @@ type ReapOptions struct {
 	// [Options.Label]. Failures whose label cannot be known are still reported.
 	Label string
 
-	// Wait makes Reap wait for each tree that a keeper is ending because its
-	// host has exited. If that keeper dies too, Reap ends the tree.
+	// Wait makes Reap wait for each tree that has [Finding.Ending] set. If its
+	// owner exits and leaves it, Reap ends the tree.
 	Wait bool
 
 	// WaitOwned is Wait for every tree that is owned when Reap first looks, even

@@ -191,8 +191,13 @@ func (j *judge) judgeFile(tree string) (d judgedReceipt, found, outdated bool) {
 	}
 	d.PID, d.OwnerPID, d.Command, d.Started = d.data.Leader.PID, d.data.Owner.PID, d.data.Command, d.data.Created
 	d.Marked = j.marked[d.data.Marker]
+	ownerKilled := j.isKilled(d.data.Realm, d.data.Owner) // first, since it may be gone after the verdict
 	d.Verdict, d.Diagnostic = j.verdict(d.data, func() bool { return receipt.Held(f) })
-	if d.Label = d.data.Label; d.Verdict == VerdictOwned && j.hostIsGone(d.data) {
+	switch d.Label = d.data.Label; {
+	case d.Verdict != VerdictOwned:
+	case ownerKilled:
+		d.Ending, d.Diagnostic = true, fmt.Sprintf("its owner, process %d, was killed and has yet to exit", d.OwnerPID)
+	case j.isKilled(d.data.Realm, d.data.Host) || j.hostIsGone(d.data):
 		d.Ending, d.Diagnostic = true, fmt.Sprintf("its host, process %d, is gone, and its keeper is ending it", d.data.Host.PID)
 	}
 	if j.isInside(d) {
@@ -268,6 +273,16 @@ func (j *judge) hostIsGone(d receipt.Data) bool {
 	}
 	host, err := j.sys.LookFor(d.Host)
 	return err == nil && host != scan.Present
+}
+
+// isKilled reports whether a process is on its way out. It counts as alive until
+// the kernel has freed its memory, which for a large one takes a while.
+func (j *judge) isKilled(realm proc.Realm, id proc.Identity) bool {
+	if id.PID == 0 || realm != j.here {
+		return false
+	}
+	info, err := j.sys.Inspect(id.PID)
+	return err == nil && info.Killed && info.Start == id.Start
 }
 
 // verdictOnLeader decides a receipt whose owner is known to be gone.

@@ -7,19 +7,30 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 	"github.com/acpdrive/acpdrive/teardown/internal/receipt"
+	"golang.org/x/sys/unix"
 )
 
 // endingTree is a tree whose host is dead, and whose keeper waits for ever for
 // it to act on TERM. It exits when its lifeline is closed.
 func endingTree(t *testing.T) abandoned {
 	t.Helper()
+	a, host := hostedTree(t, true)
+	must(t, host.Process.Kill())
+	_ = host.Wait()
+	return a
+}
+
+func hostedTree(t *testing.T, keeper bool) (abandoned, *exec.Cmd) {
+	t.Helper()
 	a := abandoned{&shell{t: t, Process: &Process{}}, t.TempDir()}
-	c := helperCommand("labelled host", a.dir)
+	c := helperCommand("labelled host", a.dir, strconv.FormatBool(keeper))
 	host := exec.Command(c.Path, c.Args...)
 	stdout, stderr := a.connect()
 	host.Env, host.Stdout, host.Stderr = c.Env, stdout, stderr
@@ -28,16 +39,14 @@ func endingTree(t *testing.T) abandoned {
 	stderr.Close()
 	a.ready(2)
 	equal(t, false, reapOne(t, native, a.dir, VerdictOwned).Ending)
-	must(t, host.Process.Kill())
-	_ = host.Wait()
-	return a
+	return a, host
 }
 
 func init() {
 	helpers["labelled host"] = func() {
 		cmd := sh(stubborn)
 		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-		if _, err := Start(cmd, &Options{Keeper: true, StateDir: os.Args[1], Label: "job 7", TermGrace: never}); err != nil {
+		if _, err := Start(cmd, &Options{Keeper: os.Args[2] == "true", StateDir: os.Args[1], Label: "job 7", TermGrace: never}); err != nil {
 			panic(err)
 		}
 		fmt.Println(os.Getpid())
@@ -67,6 +76,37 @@ func TestReapWaitsForAKeeperWhoseHostIsGone(t *testing.T) {
 	equal(t, []Finding{}, reapWhile(t, a, ReapOptions{Wait: true}, func() { a.lifeline.Close() }))
 	equal(t, nil, receiptsIn(a.dir))
 	a.wantEmpty()
+}
+
+func TestReapWaitsForAKilledHostThatHasYetToExit(t *testing.T) {
+	inBothModes(t, func(t *testing.T, opts Options) {
+		a, host := hostedTree(t, opts.Keeper)
+		// A tracer holds the host at its exit, as much memory would for a while.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		pid := host.Process.Pid
+		_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SEIZE, uintptr(pid), 0, unix.PTRACE_O_TRACEEXIT, 0, 0)
+		must(t, host.Process.Kill())
+		release := func() {
+			for status := unix.WaitStatus(0x7f); status.Stopped(); _ = unix.PtraceCont(pid, 0) {
+				if _, err := unix.Wait4(pid, &status, 0, nil); err != nil && !errors.Is(err, unix.EINTR) {
+					break
+				}
+			}
+		}
+		defer host.Process.Release()
+		if errno != 0 {
+			release()
+			t.Skipf("ptrace: %v", errno)
+		}
+		reapWhile(t, a, ReapOptions{Wait: true, TermGrace: brief}, func() {
+			if release(); opts.Keeper {
+				a.lifeline.Close()
+			}
+		})
+		equal(t, nil, receiptsIn(a.dir))
+		a.wantEmpty()
+	})
 }
 
 func TestReapEndsATreeWhoseKeeperDiesDuringTheWait(t *testing.T) {

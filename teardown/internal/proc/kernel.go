@@ -108,6 +108,7 @@ type Info struct {
 	Start                  uint64 // as Identity.Start
 	Name                   string
 	Dead                   bool // a zombie, with no thread running
+	Killed                 bool // a fatal signal has reached it; only Linux tells
 }
 
 // Status is how a process ended. It converts to teardown.ExitStatus.

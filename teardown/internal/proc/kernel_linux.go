@@ -152,12 +152,13 @@ func readStatOnce(pid int) (procStat, error) {
 		}
 		return leadingNumber(fields[n-3])
 	}
-	const pfExiting, pfForkNoExec, pfKthread = 0x4, 0x40, 0x200000
+	const pfExiting, pfForkNoExec, pfSignaled, pfKthread = 0x4, 0x40, 0x400, 0x200000
 	zombie := fields[0][0] == 'Z' || fields[0][0] == 'X'
 	return procStat{
 		Info: Info{
 			Parent: int(field(4)), Group: int(field(5)), Session: int(field(6)),
 			Start: field(22), Name: string(text[open+1 : end]), Dead: zombie && field(20) <= 1,
+			Killed: field(9)&pfSignaled != 0 || field(31)&(1<<(unix.SIGKILL-1)) != 0, // taken, or pending
 		},
 		cpu:          time.Duration(field(14)+field(15)) * tick,
 		reapedCPU:    time.Duration(field(16)+field(17)) * tick,
