@@ -35,7 +35,7 @@ func (o offer) runTurn(ctx context.Context, task Task) (Result, error) {
 	if err != nil {
 		return Result{}, failure(ctx, err, Result{})
 	}
-	defer claim.release()
+	defer func() { claim.release(err) }()
 
 	cfg := offered.Session
 	cfg.OnUpdate = func(n driver.SessionUpdate) {
@@ -49,6 +49,9 @@ func (o offer) runTurn(ctx context.Context, task Task) (Result, error) {
 		return Result{}, failure(ctx, err, Result{})
 	}
 	defer lease.Release()
+	if err := claim.recordAgent(lease.Agent().PID()); err != nil {
+		return Result{}, failure(ctx, err, Result{})
+	}
 	reusable := offered.Pool.Config().MaxUses > 1
 	var before teardown.Resources
 	if reusable {

@@ -29,10 +29,10 @@ type Agent struct {
 	// begin with a dot, do not count. Nor does anything deeper: that would move
 	// the relative paths of a policy.
 	Workspaces string
-	// Shared lets different tasks run in one directory at the same time, for
-	// instance if they only read. The attempts of one task still take turns.
-	// By default every attempt has its directory to itself.
-	Shared bool
+	// Exclusive makes different tasks take turns in a directory, as the attempts
+	// of one task always do. It binds only the agents that set it. A task's wait
+	// counts towards its StartToCloseTimeout.
+	Exclusive bool
 }
 
 // Register adds the activity to a worker, or says what is wrong with agents.

@@ -25,6 +25,8 @@ import (
 type claim struct {
 	lock *flock.Flock
 	name string // of its files, without the extension
+	task string // the same for all attempts of one task, and for no other
+	own  claimRecord
 }
 
 // claimRecord is the content of a claim's file.
@@ -34,6 +36,10 @@ type claimRecord struct {
 	StateDir string `json:"stateDir,omitempty"`
 	// Ladder is the longest that the worker's keepers take to end a tree.
 	Ladder time.Duration `json:"ladderNanoseconds"`
+	// PID is the agent's process, once there is one.
+	PID int `json:"pid,omitzero"`
+	// NotEnded is the task whose attempt is over, and may have left a process.
+	NotEnded string `json:"notEnded,omitempty"`
 }
 
 // claimWorkspace waits until no earlier attempt is at work in the agent's
@@ -62,17 +68,20 @@ func newClaim(info activity.Info, agent Agent) (*claim, error) {
 	// The directory of a connected agent need not exist on this machine.
 	resolved, err := filepath.EvalSymlinks(dir)
 	local, key := err == nil, cmp.Or(resolved, dir)
-	if agent.Shared {
+	if !agent.Exclusive {
 		key = fmt.Sprintf("%q", []string{key, info.Namespace, info.WorkflowExecution.ID, info.ActivityID})
 	}
 	folder := filepath.Join(os.TempDir(), fmt.Sprint("acpdrive-workspaces-", os.Getuid()))
 	name := filepath.Join(folder, fmt.Sprintf("%x", sha256.Sum256([]byte(key))))
-	c := &claim{lock: flock.New(name + ".lock"), name: name}
-	if local && !agent.Shared && runtime.GOOS != "windows" {
+	c := &claim{lock: flock.New(name + ".lock"), name: name, task: info.WorkflowExecution.RunID + " " + info.ActivityID}
+	if local && agent.Exclusive && runtime.GOOS != "windows" {
 		// A lock on the directory itself holds across users and containers too.
 		c.lock = flock.New(resolved, flock.SetFlag(os.O_RDONLY))
 	}
-	return c, os.MkdirAll(folder, 0o700)
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, err
+	}
+	return c, checkPrivate(folder)
 }
 
 // acquire takes the lock. It tries again if the last holder removed the lock's
@@ -105,18 +114,34 @@ func (c *claim) takeOver(ctx context.Context, opts teardown.Options) error {
 		if err := json.Unmarshal(text, &old); err != nil {
 			return fmt.Errorf("%s: %w", c.file(), err)
 		}
-		if err := old.awaitTrees(ctx); err != nil {
-			return err
+		switch old.NotEnded {
+		case "":
+			err = old.awaitTrees(ctx)
+		case c.task: // the server gave up on that attempt, and did not hear how it ended
+			err = fmt.Errorf("an earlier attempt's agent may still run: %w", teardown.ErrUnverified)
+		}
+		if err != nil {
+			return fmt.Errorf("%w (claim %s)", err, c.file())
 		}
 	}
-	own := claimRecord{Version: 1, Ladder: longestLadder(opts)}
+	c.own = claimRecord{Version: 1, Ladder: longestLadder(opts)}
 	if opts.StateDir != "" {
 		var err error
-		if own.StateDir, err = filepath.Abs(opts.StateDir); err != nil {
+		if c.own.StateDir, err = filepath.Abs(opts.StateDir); err != nil {
 			return err
 		}
 	}
-	text, _ := json.Marshal(own) // strings and numbers only
+	return c.write()
+}
+
+// recordAgent notes the agent's process, for when this worker dies.
+func (c *claim) recordAgent(pid int) error {
+	c.own.PID = pid
+	return c.write()
+}
+
+func (c *claim) write() error {
+	text, _ := json.Marshal(c.own) // strings and numbers only
 	return os.WriteFile(c.file(), text, 0o600)
 }
 
@@ -128,18 +153,23 @@ func longestLadder(opts teardown.Options) time.Duration {
 // awaitTrees returns when the trees of the dead worker that wrote r are gone.
 func (r claimRecord) awaitTrees(ctx context.Context) error {
 	if r.StateDir == "" {
-		activity.GetLogger(ctx).Warn("A worker died in this workspace. Its pool had no Teardown.StateDir, so the end of its agent cannot be seen.", "Waiting", r.Ladder)
+		activity.GetLogger(ctx).Warn("A worker died in this workspace. Its pool had no Teardown.StateDir, so what its agent started cannot be seen.", "Waiting", r.Ladder)
 		select {
 		case <-time.After(r.Ladder):
-			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+		if exists(r.PID) {
+			return fmt.Errorf("an agent of a dead worker may still run: process %d exists", r.PID)
+		}
+		return nil
 	}
 	findings, err := teardown.Reap(ctx, r.StateDir, &teardown.ReapOptions{Wait: true})
 	for _, f := range findings {
 		if f.Verdict == teardown.VerdictFailure {
 			err = errors.Join(err, fmt.Errorf("an agent of a dead worker may still run: %s (receipt %q)", f.Diagnostic, f.Receipt))
+		} else if f.Report != nil && f.Report.Unverified != "" {
+			err = errors.Join(err, fmt.Errorf("an agent of a dead worker: %w: %s", teardown.ErrUnverified, f.Report.Unverified))
 		}
 	}
 	return cmp.Or(err, ctx.Err())
@@ -147,10 +177,18 @@ func (r claimRecord) awaitTrees(ctx context.Context) error {
 
 func (c *claim) file() string { return c.name + ".json" }
 
-// release ignores errors: a file that stays only makes the next attempt look
-// for trees that are gone.
-func (c *claim) release() {
-	_ = os.Remove(c.file())
+// release ends the claim of an attempt whose error is err. If that says that a
+// process may be left, the file stays to keep the task's retries out.
+//
+// It ignores errors: a file that stays unchanged makes the next attempt look for
+// the trees of a dead worker.
+func (c *claim) release(err error) {
+	if kind, _ := classify(err); kind == notEnded {
+		c.own.NotEnded = c.task
+		_ = c.write()
+	} else {
+		_ = os.Remove(c.file())
+	}
 	_ = os.Remove(c.name + ".lock")
 	_ = c.lock.Close()
 }

@@ -1,6 +1,7 @@
 package acptemporal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/stubagent"
 	"github.com/acpdrive/acpdrive/stubagent/stubtest"
+	"github.com/acpdrive/acpdrive/teardown"
 )
 
 func TestWhoWaitsForAWorkspace(t *testing.T) {
@@ -23,20 +25,21 @@ func TestWhoWaitsForAWorkspace(t *testing.T) {
 	equal(t, "setup", nil, errors.Join(os.Mkdir(dir, 0o700), os.Symlink(dir, link)))
 	remote := filepath.Join(root, "on another machine")
 	for name, c := range map[string]struct {
-		shared, sameTask bool
-		first, second    string
-		waits            bool
+		exclusive, sameTask bool
+		first, second       string
+		waits               bool
 	}{
-		"another task":         {first: dir, second: dir, waits: true},
-		"through a link":       {first: dir, second: link, waits: true},
-		"remote":               {first: remote, second: remote, waits: true},
-		"another directory":    {first: dir, second: root},
-		"shared, another task": {first: dir, second: dir, shared: true},
-		"shared, a retry":      {first: dir, second: dir, shared: true, sameTask: true, waits: true},
+		"a retry":                      {first: dir, second: dir, sameTask: true, waits: true},
+		"a retry through a link":       {first: dir, second: link, sameTask: true, waits: true},
+		"another task":                 {first: dir, second: dir},
+		"exclusive":                    {first: dir, second: dir, exclusive: true, waits: true},
+		"exclusive, through a link":    {first: dir, second: link, exclusive: true, waits: true},
+		"exclusive, remote":            {first: remote, second: remote, exclusive: true, waits: true},
+		"exclusive, another directory": {first: dir, second: root, exclusive: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			claimAs := func(id, dir string) *claim {
-				claim, err := newClaim(activity.Info{ActivityID: id}, Agent{Session: driver.SessionConfig{Dir: dir}, Shared: c.shared})
+				claim, err := newClaim(activity.Info{ActivityID: id}, Agent{Session: driver.SessionConfig{Dir: dir}, Exclusive: c.exclusive})
 				equal(t, "newClaim", nil, err)
 				return claim
 			}
@@ -48,9 +51,9 @@ func TestWhoWaitsForAWorkspace(t *testing.T) {
 			free, err := second.lock.TryLock()
 			equal(t, "TryLock", nil, err)
 			equal(t, "waits", c.waits, !free)
-			first.release()
+			first.release(nil)
 			equal(t, "second", nil, second.acquire(t.Context()))
-			second.release()
+			second.release(nil)
 			left, _ := filepath.Glob(second.name + "*")
 			equal(t, "files left", nil, left)
 		})
@@ -64,7 +67,7 @@ func TestAttemptWaitsUntilTheLastOnesAgentIsGone(t *testing.T) {
 	pool, err := driver.NewPool(stub.Command(), cfg)
 	equal(t, "NewPool", nil, err)
 	defer pool.Close()
-	agents := map[string]Agent{"stub": {Pool: pool, Session: driver.SessionConfig{Dir: t.TempDir()}}}
+	agents := map[string]Agent{"stub": {Pool: pool, Session: driver.SessionConfig{Dir: t.TempDir()}, Exclusive: true}}
 	var attempts sync.WaitGroup
 	attempt := func(onHeartbeat func()) {
 		env := suite().NewTestActivityEnvironment()
@@ -81,6 +84,26 @@ func TestAttemptWaitsUntilTheLastOnesAgentIsGone(t *testing.T) {
 	stub.Release("exit")
 	attempts.Wait()
 	equal(t, "agents in the end", 2, pool.Stats().Leases)
+}
+
+func TestAgentThatWasNotEndedKeepsItsTasksRetriesOut(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	dir := t.TempDir()
+	attempt := func(run string, end error) error {
+		info := activity.Info{ActivityID: "1"}
+		info.WorkflowExecution.RunID = run
+		c, err := newClaim(info, Agent{Session: driver.SessionConfig{Dir: dir}})
+		equal(t, "newClaim", nil, err)
+		if err := c.takeOver(t.Context(), teardown.Options{}); err != nil {
+			return err
+		}
+		c.release(end)
+		return nil
+	}
+	equal(t, "first attempt", nil, attempt("a", errors.New("failed")))
+	equal(t, "second attempt", nil, attempt("a", teardown.ErrStillRunning))
+	_ = wantFailure(t, failure(t.Context(), cmp.Or(attempt("a", nil), errors.New("it ran")), Result{}), "NotEnded", false)
+	equal(t, "another run of the workflow", nil, attempt("b", nil))
 }
 
 func TestDeadWorkersAgentThatCannotBeSeenKeepsTheWorkspace(t *testing.T) {

@@ -33,6 +33,9 @@ func TestOnARealServer(t *testing.T) {
 		"CancellingEndsTheTurnAndTheAgent":      c.cancelling,
 		"OnlyWhatCouldGoBetterIsRetried":        c.retries,
 		"HeartbeatsGoOnThroughEveryWait":        c.waits,
+		"RetryWaitsForAnAttemptThatTimedOut":    c.timedOut,
+		"PolicyWithNoMaximumPaysForThreeTurns":  c.noMaximum,
+		"TasksInOneWorkspaceRunSideBySide":      c.sideBySide,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
