@@ -29,20 +29,27 @@ type processFlags struct {
 }
 
 func (f *processFlags) define(cmd *cobra.Command) {
+	f.defineCommand(cmd)
+	groupAgent.define(cmd, func(flags *pflag.FlagSet) {
+		flags.StringVar(&f.auth, "auth", "", "the `method` to authenticate with, if need be")
+		flags.StringVar(&f.record, "record", "", "write a transcript to this `file`")
+		flags.BoolVar(&f.verbose, "verbose", false, "show the agent's stderr as it comes")
+	})
+	complete(cmd, "record", completeFiles)
+}
+
+// defineCommand defines the flags that have nothing to do with ACP.
+func (f *processFlags) defineCommand(cmd *cobra.Command) {
 	groupAgent.define(cmd, func(flags *pflag.FlagSet) {
 		flags.StringVar(&f.agentName, "agent", "", "the `name` of an agent in your agents.json, or of\n"+strings.Join(presetNames(), ", "))
 		flags.StringVar(&f.scenario, "scenario", "", "what --agent stub does: a scenario's `name` or file")
-		flags.StringVar(&f.auth, "auth", "", "the `method` to authenticate with, if need be")
 		flags.StringArrayVar(&f.env, "env", nil, "set `name=value` for the agent (repeatable)")
 		flags.StringSliceVar(&f.allowEnv, "allow-env", nil, "pass on only these variables; `names` may end in *")
 		flags.StringSliceVar(&f.unsetEnv, "unset-env", nil, "withhold the variables with these `names`")
-		flags.StringVar(&f.record, "record", "", "write a transcript to this `file`")
 		flags.StringVar(&f.label, "label", "", "keep this `text` in the receipt, for ps and reap")
-		flags.BoolVar(&f.verbose, "verbose", false, "show the agent's stderr as it comes")
 	})
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return f.resolveAgent(cmd) }
 	complete(cmd, "agent", completeAgents)
-	complete(cmd, "record", completeFiles)
 	complete(cmd, "scenario", func(_ *cobra.Command, _ []string, begun string) (names []string, _ cobra.ShellCompDirective) {
 		for _, name := range stubagent.Builtins() {
 			if strings.HasPrefix(name, begun) {

@@ -48,7 +48,7 @@ func Main(args []string) int {
 	err := a.execute(args)
 	a.console.EndReply()
 	a.console.FlushStdout()
-	if err = a.finalError(err); err != nil && exitCode(err) != exitClosedPipe {
+	if err = a.finalError(err); err != nil && exitCode(err) != exitClosedPipe && !errors.Is(err, errPassedOn) {
 		first, rest, more := strings.Cut(strings.TrimSpace(plain.Strip(err.Error())), "\n")
 		a.console.Note(console.Line{Mark: "acpdrive: ", MarkStyle: console.Red, Text: first})
 		if more {
@@ -88,7 +88,7 @@ func (a *app) execute(args []string) error {
 	}
 	useGroupedHelp(root)
 	run := a.runCommand()
-	root.AddCommand(run, a.batchCommand(), a.sessionsCommand(), a.infoCommand(), a.psCommand(), a.reapCommand(), stubListing())
+	root.AddCommand(run, a.batchCommand(), a.sessionsCommand(), a.infoCommand(), a.execCommand(), a.psCommand(), a.reapCommand(), stubListing())
 	if len(args) > 0 && args[0] == run.Name() {
 		args = markProse(run.Flags(), args)
 	}
