@@ -44,7 +44,7 @@ package driver
 //  1. the lock of a pool.Pool
 //  2. Agent.mu, which guards the tables of package routes
 //  3. Session.mu, which also guards the session's turns and its tools.Tracker
-//  4. the locks inside rpc, hooks, host and redact
+//  4. the locks inside rpc, hooks, host, journal and redact
 //
 // A file is named for the type whose methods it holds. Mechanisms live under
 // internal/, take plain values, and never see an Agent or a Session.

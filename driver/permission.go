@@ -26,6 +26,9 @@ type PermissionRequest struct {
 	// and order differ between agents.
 	Options []acp.PermissionOption
 	Meta    json.RawMessage
+	// Cursor is that of the question's entry, if the session can be watched. A
+	// watcher can name the question by it.
+	Cursor Cursor
 }
 
 // A Decision answers a [PermissionRequest]. The zero value has no opinion: it
@@ -111,7 +114,9 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	call, size := s.trackTool(tools.Message{Session: asked.SessionID, Source: tools.Question, Fields: &asked.ToolCall})
-	question := PermissionRequest{s, asked.SessionID, *call, asked.Options, asked.Meta}
+	question := PermissionRequest{Session: s, SessionID: asked.SessionID, ToolCall: *call, Options: asked.Options, Meta: asked.Meta}
+	question.Cursor = s.sequence.asked(r, question)
+	defer s.sequence.noteCancelled() // it may be declined at once
 	incomplete := s.tools.Incomplete()
 	event := Event{Kind: EventPermission, Session: s, SessionID: asked.SessionID, Turn: s.turn, ToolCall: &question.ToolCall}
 	if s.declining() {
@@ -119,6 +124,7 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 	}
 	s.serveLocked(r, pendingRequest{life: endsWithTurn, asker: asked.SessionID}, func(ctx context.Context) (result any, _ error) {
 		defer event.Turn.pauseTimeout(ctx)()
+		defer s.sequence.awaitCancel(ctx, s)()
 		began, returned := time.Now(), false
 		var decision Decision
 		defer func() {
@@ -152,5 +158,6 @@ func (s *Session) answerPermission(r *rpc.Request, option *acp.PermissionOption,
 	if option != nil && r.Reply(&acp.RequestPermissionResponse{Outcome: acp.RequestPermissionOutcome{Outcome: acp.OutcomeSelected, OptionID: option.OptionID}}, nil) {
 		event.Option = option
 	}
+	s.sequence.answered(r, event.Option)
 	s.agent.emitSized(event, size)
 }

@@ -29,6 +29,8 @@ type Session struct {
 	secrets redact.Scope
 	done    chan struct{}
 
+	sequence *sequence // nil unless the session can be watched
+
 	closing  sync.Once
 	forceNow context.CancelFunc // ends the waits of the Close that came first
 	closed   chan struct{}
@@ -74,7 +76,7 @@ type SessionUpdate struct {
 func (a *Agent) newSession(cfg SessionConfig, origin Origin) *Session {
 	s := &Session{agent: a, cfg: cfg, origin: origin, done: make(chan struct{})}
 	s.addSecrets(redact.ServerPairs(cfg.MCPServers))
-	s.host = s.newHost()
+	s.host, s.sequence = s.newHost(), newSequence(cfg.WatchBytes, &a.secrets)
 	s.hook.Init(a.opts.MaxQueueBytes, cfg.OnUpdate, func(n SessionUpdate, err error) {
 		hooks.LogPanic(a.log, err)
 		s.mu.Lock()
@@ -133,6 +135,7 @@ func (s *Session) deliver(n *acp.SessionNotification, size int) {
 // it returns that one's name.
 func (s *Session) publish(n *acp.SessionNotification, size int) (behind string) {
 	t, own := s.turn, n.SessionID == s.id
+	s.sequence.updated(s, n, size)
 	starts := s.absorb(n, own, size)
 	if s.cfg.OnUpdate != nil && !s.hook.Add(SessionUpdate{n.Update, s, n.SessionID, t, s.replaying, n.Meta, starts}, size) {
 		return "OnUpdate"

@@ -123,6 +123,7 @@ func (s *Session) retire() {
 func (s *Session) retireLocked() {
 	if !s.retired {
 		s.retired = true
+		s.sequence.ended(s.err)
 		s.hook.CloseWhenCaughtUp(s.done)
 	}
 }

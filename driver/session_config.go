@@ -43,6 +43,10 @@ type SessionConfig struct {
 	// a time and in wire order. If it panics, or falls more than
 	// [Options.MaxQueueBytes] behind, the session fails.
 	OnUpdate func(SessionUpdate)
+	// WatchBytes, if positive, enables [Session.Watch]. The session keeps its latest
+	// entries in about that much memory, and always the very last. 8 MiB holds some
+	// 16,000 chunks of text.
+	WatchBytes int
 
 	// Timeout bounds each turn. Zero means no bound. When any of the three
 	// timeouts runs out, the turn is cancelled and ends with a [*TimeoutError].

@@ -73,6 +73,7 @@ func (s *Session) trackTool(m tools.Message) (call *ToolCall, size int) {
 	if s.turn != nil && m.Session == s.id && change == tools.NewCall {
 		s.turn.reply.endMessage()
 	}
+	s.sequence.toolChanged(s, m, call, change)
 	if change != tools.NoChange && s.agent.observed() {
 		s.agent.emitSized(Event{Kind: EventToolCall, Session: s, SessionID: m.Session, Turn: s.turn, ToolCall: new(*call)}, size)
 	}

@@ -80,7 +80,7 @@ func (s *Session) prompt(ctx context.Context, prompt []acp.ContentBlock, unwatch
 	t.arrived.L = &s.mu
 	err := checkPrompt(prompt, s.agent.Capabilities())
 	if err == nil {
-		err = t.begin()
+		err = t.begin(s.sequence.copyContent(prompt))
 	}
 	if err != nil {
 		return nil, promptError(err)
@@ -102,8 +102,8 @@ func (s *Session) prompt(ctx context.Context, prompt []acp.ContentBlock, unwatch
 
 func promptError(err error) error { return fmt.Errorf("%s: %w", acp.MethodSessionPrompt, err) }
 
-// begin takes the session for the turn.
-func (t *Turn) begin() error {
+// begin takes the session for the turn. The prompt is for watchers.
+func (t *Turn) begin(prompt []acp.ContentBlock) error {
 	s := t.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -124,6 +124,7 @@ func (t *Turn) begin() error {
 	if t.ctx.Done() != nil {
 		t.unwatch = context.AfterFunc(t.ctx, func() { t.cancel(contextError(t.ctx)) })
 	}
+	s.sequence.turnStarted(prompt)
 	s.agent.emit(Event{Kind: EventTurnStart, Session: s, Turn: t})
 	return nil
 }
@@ -225,6 +226,7 @@ func (t *Turn) finish(err error) {
 		s.tools.ReadTerminals(s.hostedOutput, a.opts.MaxQueueBytes)
 	}
 	t.summarize()
+	s.sequence.turnEnded(t.result, t.err)
 	a.endWork(t.work)
 	t.phase, t.params, t.call, s.turn = finished, nil, nil, nil
 	if !t.failed {
@@ -265,14 +267,20 @@ func (t *Turn) enqueue(u acp.Update, size int) bool {
 // Each is yielded once: a second loop goes on where the first broke off.
 // Breaking off does not cancel the turn.
 //
+// Loops that run at once split the updates between them, with a
+// [WarningUpdatesSplit]. To give every update to each, use [Session.Watch].
+//
 // Updates wait for the loop, even after the turn is over. If more than
 // [Options.MaxQueueBytes] are waiting, the session fails with [ErrOverflow]. The
 // exception is a turn on which Wait was called and no loop is running: its
 // updates are then dropped. Subagents' updates go to [SessionConfig.OnUpdate] only.
 func (t *Turn) Updates() iter.Seq[acp.Update] {
 	return func(yield func(acp.Update) bool) {
-		t.count(&t.ranging, +1)
+		loops := t.count(&t.ranging, +1)
 		defer t.count(&t.ranging, -1)
+		if loops > 1 {
+			t.session.agent.warn(t.session, WarningUpdatesSplit, "several loops over Turn.Updates each get only some of them", "Session.Watch gives every update to each loop")
+		}
 		for {
 			if u := t.next(); u == nil || !yield(u) {
 				return
@@ -281,10 +289,11 @@ func (t *Turn) Updates() iter.Seq[acp.Update] {
 	}
 }
 
-func (t *Turn) count(n *int, change int) {
+func (t *Turn) count(n *int, change int) int {
 	t.session.mu.Lock()
 	defer t.session.mu.Unlock()
 	*n += change
+	return *n
 }
 
 func (t *Turn) next() acp.Update {

@@ -56,6 +56,7 @@ func (t *Turn) sendSteer(ctx context.Context, message []acp.ContentBlock) (<-cha
 	if err != nil {
 		return nil, err
 	}
+	message = s.sequence.copyContent(message) // from here on it is only for watchers
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -106,8 +107,9 @@ func (t *Turn) steerAnswered(outcome ext.SteerOutcome, message []acp.ContentBloc
 	s.touch()
 	switch outcome {
 	case ext.Injected:
+		s.sequence.steered(message)
 		if t.phase != finished {
-			t.steered(message)
+			t.steered()
 		}
 		return nil
 	case ext.PromptRequired, ext.SteerFailed:
@@ -126,7 +128,7 @@ func (t *Turn) steerAnswered(outcome ext.SteerOutcome, message []acp.ContentBloc
 }
 
 // steered notes, in wire order, that the agent took a message.
-func (t *Turn) steered([]acp.ContentBlock) {
+func (t *Turn) steered() {
 	if t.reply.id == "" { // otherwise the next id marks the place exactly
 		t.reply.endMessage()
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/internal/plain"
+	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
 // A WarningKind says what a [Warning] is about. Later releases may add kinds.
@@ -46,10 +47,14 @@ const (
 	// WarningUnchecked is for the answer to a form that was sent although part of
 	// its schema could not be applied.
 	WarningUnchecked WarningKind = "unchecked"
+	// WarningUpdatesSplit is for a loop over [Turn.Updates] that began while another
+	// was running.
+	WarningUpdatesSplit WarningKind = "updates_split"
 )
 
 // A Warning tells of something that was dropped, refused or mended, and that no
-// error reports. It goes to [Options.Logger], and to [Options.OnEvent].
+// error reports. It goes to [Options.Logger], to [Options.OnEvent], and to the
+// watchers of its session, who also get its repeats.
 //
 // The same warning is given once in ten minutes, and at most 100 of one kind are.
 // The others are counted. The count comes before [EventExit], or with the first
@@ -79,6 +84,9 @@ const (
 // warn gives the caller a warning, unless it is a repeat. s may be nil. It calls
 // the Logger, so hold no lock that the caller's code could want.
 func (a *Agent) warn(s *Session, kind WarningKind, message, detail string) {
+	if s != nil {
+		s.sequence.warned(kind, message, detail)
+	}
 	a.warnQuoting(s, kind, message, detail, nil)
 }
 
@@ -95,11 +103,18 @@ func (a *Agent) warnQuoting(s *Session, kind WarningKind, message, detail string
 	if example != nil {
 		detail += ": " + string(example[:min(len(example), maxRedactedBytes)])
 	}
-	if detail = plain.Line(a.secrets.Text(detail)); len(detail) > maxDetailBytes {
-		detail = strings.ToValidUTF8(detail[:maxDetailBytes], "") + "…"
-	}
+	detail = cleanDetail(&a.secrets, detail)
 	a.log.Warn(message, "cause", detail)
 	a.emitSized(Event{Kind: EventWarning, Session: s, Warning: &Warning{Kind: kind, Message: message, Detail: detail}}, eventSize+len(detail))
+}
+
+// cleanDetail makes text fit for [Warning.Detail].
+func cleanDetail(secrets *redact.Store, text string) string {
+	text = plain.Line(secrets.Text(text[:min(len(text), 2*maxRedactedBytes)]))
+	if len(text) > maxDetailBytes {
+		text = strings.ToValidUTF8(text[:maxDetailBytes], "") + "…"
+	}
+	return text
 }
 
 // reportRepeats ends the period, if it has lasted that long.

@@ -52,6 +52,7 @@ func TestTheDriversMechanismsImportOnlyWhatIsBelowThem(t *testing.T) {
 	allowed := map[string][]string{
 		"clock":     nil,
 		"queue":     nil,
+		"journal":   nil,
 		"workspace": nil,
 		"hooks":     {"driver/internal/queue"},
 		"updates":   {"driver/internal/memsize", "acp"},
