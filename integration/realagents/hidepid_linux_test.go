@@ -45,11 +45,22 @@ func TestUnprivilegedRunUnderHidepidLeavesNothing(t *testing.T) {
 	// Node would read its OpenSSL configuration from where it was installed.
 	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, append(agent.Env.Environ(), "PATH="+path, "OPENSSL_CONF="+os.DevNull), patience
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-	if out, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(out), "could not") {
+	// The keeper ends a process whose name it cannot read.
+	out, err := cmd.CombinedOutput()
+	if err != nil || strings.Contains(string(out), "could not") || !strings.Contains(string(out), `left running ("")`) {
 		t.Errorf("acpdrive: %v\n%s", err, out)
 	}
 	wantNothingLeft(t)
 	wantFile(t, filepath.Join(dir, "seen"), "hidden\n")
+
+	// The control: nothing else ends ssh-agent, and this test does see it.
+	control := exec.CommandContext(bounded(t), "sh", "tool.sh")
+	control.Dir, control.SysProcAttr = dir, cmd.SysProcAttr
+	check(t, control.Run())
+	if left := others(t); len(left) != 1 {
+		t.Errorf("without acpdrive, left running: %+v; want ssh-agent", left)
+	}
+	killOthers(t)
 }
 
 // expose shows dir, read-only and under the given name, where any user can
