@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -22,6 +23,9 @@ const (
 	noSeparator = '\x1f'
 )
 
+// lineEnd is CRLF, with the second CR that Python's csv module may write on Windows.
+var lineEnd = regexp.MustCompile(`\r+\n`)
+
 // A table is CSV or TSV with a header row.
 type table struct {
 	text       string // from the header on
@@ -35,8 +39,9 @@ type table struct {
 // "prompt" and "id" or "cwd" is preferred to one with "prompt" alone, since
 // that could be a title.
 func findTable(text string) (*table, error) {
+	text = lineEnd.ReplaceAllLiteralString(text, "\n")
 	// Excel for Mac may end rows with CR alone, and lines within a cell with LF.
-	if end := strings.IndexAny(text, "\r\n"); end >= 0 && text[end] == '\r' && !strings.HasPrefix(text[end:], "\r\n") {
+	if end := strings.IndexAny(text, "\r\n"); end >= 0 && text[end] == '\r' {
 		text = strings.ReplaceAll(text, "\r", "\n")
 	}
 	var found *table
@@ -96,15 +101,15 @@ func separatorsIn(line string) (separators []rune) {
 	return append(separators, noSeparator)
 }
 
-func (t *table) reader(text string, lazyQuotes bool) *csv.Reader {
+func (t *table) reader(text string) *csv.Reader {
 	r := csv.NewReader(strings.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.LazyQuotes = t.separator, -1, lazyQuotes
+	r.Comma, r.FieldsPerRecord, r.LazyQuotes = t.separator, -1, true
 	r.TrimLeadingSpace = !unicode.IsSpace(t.separator)
 	return r
 }
 
 func (t *table) header(line string) []string {
-	cells, _ := t.reader(line, true).Read() // a line that is no row has no columns
+	cells, _ := t.reader(line).Read() // a line that is no row has no columns
 	for i := range cells {
 		cells[i] = normalKey(cells[i])
 	}
@@ -113,20 +118,24 @@ func (t *table) header(line string) []string {
 
 // rows yields an entry for each row that is not empty.
 func (t *table) rows(yield func(entry) bool) {
-	if bad := t.brokenQuote(); bad != nil {
-		yield(entry{
-			line: t.headerLine - 1 + bad.StartLine,
-			err:  errors.New(`a cell that begins with " must end with one, and have "" for each " within`),
-		})
-		return
-	}
-	for r := t.reader(t.text, true); ; {
+	rest, restLine := t.text, 1
+	for r := t.reader(t.text); ; {
 		cells, err := r.Read()
 		if err != nil {
 			if !errors.Is(err, io.EOF) {
 				yield(entry{line: t.headerLine, err: err})
 			}
 			return
+		}
+		for i, cell := range cells {
+			line, column := r.FieldPos(i)
+			for ; restLine < line; restLine++ {
+				_, rest, _ = strings.Cut(rest, "\n")
+			}
+			if hasBrokenQuote(rest[min(column-1, len(rest)):], cell) {
+				yield(entry{line: t.headerLine - 1 + line, err: errors.New(`a cell that begins with " must end with one, and have "" for each " within`)})
+				return
+			}
 		}
 		// Files that were joined repeat the header.
 		isHeader := slices.EqualFunc(cells, t.columns, func(cell, column string) bool { return normalKey(cell) == column })
@@ -141,18 +150,12 @@ func (t *table) rows(yield func(entry) bool) {
 	}
 }
 
-// brokenQuote finds a quoted cell that is not closed properly. Rows are read
-// with lazy quotes, so that a plain cell may hold a quote; but then such a cell
-// would take in the rows after it without a word.
-func (t *table) brokenQuote() *csv.ParseError {
-	for r := t.reader(t.text, false); ; {
-		_, err := r.Read()
-		if bad, ok := errors.AsType[*csv.ParseError](err); ok && errors.Is(err, csv.ErrQuote) {
-			return bad
-		} else if err != nil && !ok {
-			return nil
-		}
-	}
+// hasBrokenQuote reports whether a cell, read from the start of text, opens a
+// quote that it does not close properly. Rows are read with lazy quotes, so that
+// a plain cell may hold a quote; but then such a cell takes in the rows after it.
+func hasBrokenQuote(text, cell string) bool {
+	inner, quoted := strings.CutPrefix(text, `"`)
+	return quoted && !strings.HasPrefix(inner, strings.ReplaceAll(cell, `"`, `""`)+`"`)
 }
 
 func (t *table) entry(line int, cells []string) entry {
@@ -166,6 +169,8 @@ func (t *table) entry(line int, cells []string) entry {
 		case cell == "":
 		case column == "id":
 			e.id = cell
+		case column == "prompt" && strings.Contains(cell, "\n"):
+			e.prompt = cells[i] // its first line is indented like the others
 		case column == "prompt":
 			e.prompt = cell
 		case column == "cwd":

@@ -33,6 +33,7 @@ func TestEveryFormGivesTheSameTasks(t *testing.T) {
 		"carets":         with("^"),
 		"spaced":         with(", "),
 		"CRLF":           strings.ReplaceAll(with(","), "\n", "\r\n"),
+		"CR CRLF":        strings.ReplaceAll(with(","), "\n", "\r\r\n"),
 		"CR":             strings.ReplaceAll(with(","), "\n", "\r"),
 		"CR, LF in cell": strings.Replace(strings.ReplaceAll(with(","), "\n", "\r"), "two\r", "two\n", 1),
 		"closing fence":  with(",") + "```\n",
@@ -50,6 +51,13 @@ func TestEveryFormGivesTheSameTasks(t *testing.T) {
 	list := parse(t, "Prompt\nFor the release,,\n"+strings.Replace(with(","), "cwd\n", "cwd,owner\n", 1)+"c,x,,me\n")
 	if got := strings.Join(list.Warnings, "\n"); !strings.Contains(got, "above the header on line 3") || !strings.Contains(got, `["owner"]`) || list.Tasks[2].Line != 7 {
 		t.Errorf("warnings %q, tasks %v", got, list.Tasks)
+	}
+}
+
+func TestACellOfSeveralLinesKeepsItsIndentAndQuotes(t *testing.T) {
+	want := []Task{{ID: `5" disk`, Prompt: "  if a:\n\"b\" c\n", Dir: "."}}
+	if diff := cmp.Diff(want, parse(t, "id,prompt\n5\" disk,\"  if a:\n\"\"b\"\" c\n\"\n").Tasks, anyLine); diff != "" {
+		t.Error(diff)
 	}
 }
 
@@ -81,6 +89,8 @@ func TestABadListNamesTheLineAndTheCause(t *testing.T) {
 		"id,prompt\n1,\"a\nb\"\n2,fix a, b\n":  "line 4: cell 3 is under no heading",
 		"\nid,prompt\n1,\"never closed\n2,x\n": `line 3: a cell that begins with "`,
 		"id,prompt\n1,\"a\" b\n2,\"x\"\n":      `line 2: a cell that begins with "`,
+		"id,prompt\n5\" disk,\"open\n3,c\n":    `line 2: a cell that begins with "`,
+		"id,prompt\n1,x\n2,\"a\" b":            `line 3: a cell that begins with "`,
 		"id,prompt\n1,x\nTotal,\n":             `line 3: "prompt" is missing`,
 		"id,prompt\n1,x\n1,y\n":                `line 3: duplicate id "1"`,
 		"[\n\"a\",\n3]":                        "line 3: not a JSON object",
