@@ -19,8 +19,8 @@ import (
 // describeDiff shows a change as hunks. Each line has its number: in the old
 // file if it is removed, and otherwise in the new one.
 func describeDiff(diff *acp.Diff) []console.Line {
-	before, skipped, remark := baseOf(diff)
-	hunks, err := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, diff.NewText), udiff.DefaultContextLines)
+	before, after, remark := textsOf(diff)
+	hunks, err := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), udiff.DefaultContextLines)
 	if err != nil {
 		remark = "cannot be compared: " + err.Error()
 	} else if len(hunks.Hunks) == 0 && remark == "" {
@@ -34,7 +34,7 @@ func describeDiff(diff *acp.Diff) []console.Line {
 
 	// A carriage return is shown only if the change adds or removes them.
 	lineEnd := "\n"
-	if before == "" || strings.Contains(before, "\r\n") == strings.Contains(diff.NewText, "\r\n") {
+	if before == "" || strings.Contains(before, "\r\n") == strings.Contains(after, "\r\n") {
 		lineEnd = "\r\n"
 	}
 	growth := 0 // lines added so far, less those removed
@@ -42,7 +42,7 @@ func describeDiff(diff *acp.Diff) []console.Line {
 		if i > 0 {
 			lines = append(lines, console.Line{Mark: indent, Text: "   …", TextStyle: console.Dim})
 		}
-		old := skipped + hunk.FromLine
+		old := hunk.FromLine
 		for _, line := range hunk.Lines {
 			number, sign, style := old+growth, " ", console.Dim
 			switch line.Kind {
@@ -61,37 +61,36 @@ func describeDiff(diff *acp.Diff) []console.Line {
 			})
 		}
 	}
-	if before != "" && diff.NewText != "" && strings.HasSuffix(before, "\n") != strings.HasSuffix(diff.NewText, "\n") {
+	if before != "" && after != "" && strings.HasSuffix(before, "\n") != strings.HasSuffix(after, "\n") {
 		lines = append(lines, console.Line{Mark: indent, Text: "(the final newline is added or removed)", TextStyle: console.Dim})
 	}
 	return lines
 }
 
-// baseOf returns the text that a diff replaces, and the number of lines that
-// come before that text in the file. Agents may send only an excerpt, or
-// nothing for a file that they overwrite, so it looks at the file too.
-func baseOf(diff *acp.Diff) (before string, skipped int, remark string) {
+// textsOf returns the file's text before and after a diff. Agents may send only
+// an excerpt, even part of a line, or no old text for a file that they
+// overwrite, so it looks at the file too.
+func textsOf(diff *acp.Diff) (before, after, remark string) {
 	file, err := readFile(diff.Path)
 	switch {
 	case diff.OldText == nil && errors.Is(err, fs.ErrNotExist):
-		return "", 0, "new file"
+		return "", diff.NewText, "new file"
 	case diff.OldText == nil && err != nil:
-		return "", 0, "what it replaces cannot be shown: " + err.Error()
+		return "", diff.NewText, "what it replaces cannot be shown: " + err.Error()
 	case diff.OldText == nil:
-		return file, 0, "overwritten"
-	case err != nil || file == *diff.OldText:
-		return *diff.OldText, 0, ""
+		return file, diff.NewText, "overwritten"
+	case err != nil || file == *diff.OldText || file == diff.NewText:
+		return *diff.OldText, diff.NewText, ""
 	case *diff.OldText == "":
-		return file, 0, "overwritten"
+		return file, diff.NewText, "overwritten"
 	}
-	switch n := strings.Count(file, *diff.OldText); n {
-	case 0:
-		remark = "the file does not hold this text; the numbers count from its start"
-	case 1:
-	default:
+	switch n := strings.Count(file, *diff.OldText); {
+	case n == 0:
+		return *diff.OldText, diff.NewText, "the file does not hold this text; the numbers count from its start"
+	case n > 1:
 		remark = fmt.Sprintf("the first of %d places with this text", n)
 	}
-	return *diff.OldText, strings.Count(file[:max(0, strings.Index(file, *diff.OldText))], "\n"), remark
+	return file, strings.Replace(file, *diff.OldText, diff.NewText, 1), remark
 }
 
 // readFile reads only a regular file, since opening a pipe could wait for ever.

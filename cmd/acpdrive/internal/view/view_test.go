@@ -40,7 +40,8 @@ func TestAnEditIsShownAsNumberedHunks(t *testing.T) {
 	}{
 		{acp.Diff{Path: "f", OldText: &old, NewText: edited}, append([]string{"f"}, hunks...)},
 		{acp.Diff{Path: "f", NewText: edited}, append([]string{"f (overwritten)"}, hunks...)},
-		{acp.Diff{Path: "f", OldText: new("L150\nL151"), NewText: "L150\nx"}, []string{"f", "150 L150", "151 - L151", "151 + x"}},
+		{acp.Diff{Path: "f", OldText: new("L150\nL151"), NewText: "L150\nx"}, []string{"f", "148 L148", "149 L149", "150 L150", "151 - L151", "151 + x", "152 L152", "153 L153", "154 L154"}},
+		{acp.Diff{Path: "f", OldText: new("300"), NewText: "ast"}, []string{"f", "297 L297", "298 L298", "299 L299", "300 - L300", "300 + Last"}},
 		{acp.Diff{Path: "new", NewText: "a\n"}, []string{"new (new file)", "1 + a"}},
 		{acp.Diff{Path: "new", OldText: new("a\n"), NewText: "a"}, []string{"new", "1 - a", "1 + a", "(the final newline is added or removed)"}},
 		{acp.Diff{Path: "binary", NewText: "a"}, []string{"binary (what it replaces cannot be shown: 2 bytes, too many or not text)", "1 + a"}},
