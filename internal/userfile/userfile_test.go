@@ -1,6 +1,8 @@
 package userfile_test
 
 import (
+	"errors"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -42,6 +44,34 @@ func TestOtherEncodingsAreRefusedWithFileAndLine(t *testing.T) {
 		_, err := userfile.Read(path)
 		if err == nil || !strings.Contains(err.Error(), path+": line 5001: ") || !strings.Contains(err.Error(), "UTF-8") {
 			t.Errorf("with the mark %q: got %v", mark, err)
+		}
+	}
+}
+
+func TestReadAllTakesItsLimitAndReadsLittleMore(t *testing.T) {
+	const limit = 1 << 20
+	for _, size := range []int{limit, limit + 1, 2 * limit} {
+		path := filepath.Join(t.TempDir(), "file")
+		r, w, err := os.Pipe()
+		if err = errors.Join(err, os.WriteFile(path, make([]byte, size), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		go func() {
+			_, _ = w.Write(make([]byte, size)) // a failure shows in what is read
+			w.Close()
+		}()
+		file, err := os.Open(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// Of a file that is too large nothing is read, and of a pipe one byte past the limit.
+		for from, wantLeft := range map[*os.File]int{file: size, r: size - limit - 1} {
+			data, err := userfile.ReadAll(from, limit)
+			left, _ := io.ReadAll(from)
+			from.Close()
+			if size == limit && (err != nil || len(data) != size) || size > limit && (err == nil || len(left) != wantLeft) {
+				t.Errorf("%d bytes in %s: got %d, left %d, %v", size, from.Name(), len(data), len(left), err)
+			}
 		}
 	}
 }

@@ -26,8 +26,8 @@ func (a *app) readStdinText(limit int64) (string, error) {
 	return userfile.Text(data)
 }
 
-// warnOfUnreadStdin warns, once, if input is waiting that nothing will read. It
-// takes none of it: a shell loop that runs us may be reading the same stdin.
+// warnOfUnreadStdin warns, once, if stdin has input that nothing will read, or
+// may yet have. It takes none of it: a shell loop that runs us may be reading the same stdin.
 func (a *app) warnOfUnreadStdin() {
 	info, err := os.Stdin.Stat()
 	if a.stdinUsed || err != nil {
@@ -37,7 +37,9 @@ func (a *app) warnOfUnreadStdin() {
 		offset, err := os.Stdin.Seek(0, io.SeekCurrent)
 		a.stdinUsed = err == nil && offset < info.Size()
 	} else if info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0 {
-		a.stdinUsed = bytesWaiting(os.Stdin) > 0
+		// A pipe's writer may be slow. An idle socket is what Node.js gives every child.
+		holdsData, wouldWait := peekPipe(os.Stdin)
+		a.stdinUsed = holdsData || wouldWait && info.Mode()&fs.ModeNamedPipe != 0
 	}
 	if a.stdinUsed {
 		a.warnf("the input on stdin is not sent; add - after the prompt to send both, or use </dev/null to silence this")

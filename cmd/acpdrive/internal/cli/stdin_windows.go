@@ -9,9 +9,9 @@ import (
 
 var peekNamedPipe = windows.NewLazySystemDLL("kernel32.dll").NewProc("PeekNamedPipe")
 
-// bytesWaiting returns how much could be read from a pipe without waiting.
-func bytesWaiting(pipe *os.File) int {
-	var n uint32 // stays 0 on an error
-	_, _, _ = peekNamedPipe.Call(pipe.Fd(), 0, 0, 0, uintptr(unsafe.Pointer(&n)), 0)
-	return int(n)
+// peekPipe reports whether a pipe holds data, and whether a read would wait for some.
+func peekPipe(pipe *os.File) (holdsData, wouldWait bool) {
+	var n uint32
+	ok, _, _ := peekNamedPipe.Call(pipe.Fd(), 0, 0, 0, uintptr(unsafe.Pointer(&n)), 0) // fails if it is empty and has no writer
+	return n > 0, ok != 0 && n == 0
 }
