@@ -3,17 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/batch"
-	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/tasklist"
 	"github.com/acpdrive/acpdrive/driver"
-	"github.com/acpdrive/acpdrive/internal/plain"
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )
 
@@ -24,6 +21,7 @@ type batchRun struct {
 	out               string
 	parallel, maxUses int
 	redoRefused       bool
+	flags             *pflag.FlagSet
 }
 
 func (a *app) batchCommand() *cobra.Command {
@@ -50,7 +48,7 @@ timed out, 130 SIGINT, 143 SIGTERM.`,
 	flags.IntVar(&b.parallel, "parallel", 4, "the `number` of agents at once")
 	flags.IntVar(&b.maxUses, "max-uses", 1, "the `number` of tasks that one agent may serve")
 	flags.BoolVar(&b.redoRefused, "redo-refused", false, "also run the ok tasks that had a tool call refused")
-	b.perTask = true
+	b.flags, b.perTask = flags, true
 	b.register(cmd)
 	flags.Lookup("attach").Usage = "send a `file` or pipe with each prompt (repeatable)"
 	flags.Lookup("cwd").Usage = "the tasks' `dir` (default \".\")"
@@ -96,9 +94,7 @@ func (b *batchRun) execute(args, command []string) error {
 	b.tellEnded(l.audit)
 	progress.finish(b.out, b.policy())
 	if progress.refused > 0 {
-		b.console.Note(
-			console.Line{Mark: "warning: ", MarkStyle: console.Yellow, Text: fmt.Sprintf("tasks that had a tool call refused: %d. To run them again, with every tool allowed:", progress.refused)},
-			console.Line{Mark: "  ", Text: plain.Line(b.redoCommand(args[0] == "-"))})
+		b.tellHowToRedo(progress.refused, args[0])
 	}
 	if err == nil {
 		err = progress.exitError(b.failOnRefusal)
@@ -125,27 +121,6 @@ func (b *batchRun) open(tasks, dir string) (*batch.Batch, error) {
 		}
 		return batch.Open(list, b.out, b.redoRefused)
 	})
-}
-
-// redoCommand returns this command line, changed to run the refused tasks again.
-func (b *batchRun) redoCommand(fromStdin bool) string {
-	own, agent := b.args, []string(nil)
-	if dash := slices.Index(own, "--"); dash >= 0 {
-		own, agent = own[:dash], own[dash:]
-	}
-	words := []string{os.Args[0]}
-	for i := 0; i < len(own); i++ {
-		if own[i] == "--permissions" {
-			i++ // its value
-		} else if own[i] != "--redo-refused" && !strings.HasPrefix(own[i], "--permissions=") {
-			words = append(words, own[i])
-		}
-	}
-	line := shellWords(hideCredentials(slices.Concat(words, []string{"--redo-refused", "--permissions", permitAll}, agent))...)
-	if fromStdin {
-		line += "  # with the same tasks on stdin"
-	}
-	return line
 }
 
 // check checks what is particular to batch.

@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/internal/plain"
 	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
@@ -35,13 +38,39 @@ func hideCredentials(words []string) []string {
 	return words
 }
 
-// shellWords joins words so that a POSIX shell reads them back as they are.
+// shellWords joins words so that a POSIX shell reads them back as they are. The
+// result is one line, with nothing that would act on a terminal.
 func shellWords(words ...string) string {
+	const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%"
 	words = slices.Clone(words)
 	for i, word := range words {
-		if word == "" || strings.Trim(strings.ToLower(word), "abcdefghijklmnopqrstuvwxyz0123456789_-+=.,/:@%") != "" {
+		switch {
+		case plain.Line(word) != word:
+			words[i] = dollarQuote(word)
+		case word == "" || word[0] == '=' || strings.Trim(word, bare) != "": // zsh expands =name
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
 	return strings.Join(words, " ")
+}
+
+// dollarQuote spells a word as $'...'. A quote within is in octal too, so that
+// the word stays one word in an older shell that lacks this form.
+func dollarQuote(word string) string {
+	var b strings.Builder
+	for len(word) > 0 {
+		_, size := utf8.DecodeRuneInString(word)
+		switch char := word[:size]; {
+		case char == "\n", char == "\t":
+			b.WriteString(plain.Line(char))
+		case char == "'", char == `\`, plain.Line(char) != char:
+			for _, c := range []byte(char) {
+				fmt.Fprintf(&b, `\%03o`, c)
+			}
+		default:
+			b.WriteString(char)
+		}
+		word = word[size:]
+	}
+	return "$'" + b.String() + "'"
 }
