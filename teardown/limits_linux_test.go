@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -54,12 +55,27 @@ func init() {
 				}
 				defer l.Close()
 				fmt.Println(l.Addr().(*net.TCPAddr).Port)
+			case "vfork":
+				vforkAndStay([]byte("vforked\n"))
 			case "exit":
 				return
 			}
 		}
 		fmt.Println(os.Getpid())
 		_, _ = io.Copy(os.Stdout, os.Stderr)
+	}
+}
+
+// vforkAndStay has a child print text, and stay between vfork and exec. The child
+// has the caller's stack and no runtime, so it makes only raw system calls.
+//
+//go:norace
+func vforkAndStay(text []byte) {
+	if pid, _, _ := syscall.RawSyscall(unix.SYS_CLONE, unix.CLONE_VM|unix.CLONE_VFORK|uintptr(unix.SIGCHLD), 0, 0); pid == 0 {
+		_, _, _ = syscall.RawSyscall(unix.SYS_WRITE, 1, uintptr(unsafe.Pointer(&text[0])), uintptr(len(text)))
+		for {
+			_, _, _ = syscall.RawSyscall(unix.SYS_PPOLL, 0, 0, 0)
+		}
 	}
 }
 
@@ -251,6 +267,15 @@ func TestSharedPagesCountOnceAndReservationsNotAtAll(t *testing.T) {
 	for _, pid := range sharers {
 		s.member(pid)
 	}
+}
+
+func TestChildOfVforkDoesNotDoubleItsParent(t *testing.T) {
+	s := startLimited(t, `exec $USE hold=100 vfork`, Limits{}, nil, Options{TermGrace: -1})
+	s.skipTo("vforked")
+	members := s.members()
+	equal(t, 2, len(members))
+	equal(t, 0, members[len(members)-1].MemoryBytes)
+	between(t, "the peak", s.Resources().PeakMemoryBytes, 100*mib, 190*mib)
 }
 
 func TestResourcesCoverTheWholeTree(t *testing.T) {

@@ -130,7 +130,7 @@ func (c *census) treeOf(pid int, info proc.Info) *Tree {
 			return a.tree
 		}
 	}
-	markers, err := bounded(c.Sampler, pid, c.kernel.Markers)
+	markers, err := proc.TimedRead(&c.hung, hangTimeout, pid, c.kernel.Markers)
 	if proc.IsShortage(err) { // a stranger that hangs is no failure of ours
 		c.note(err)
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 )
 
 // check updates the peak and enforces the limits. It reports whether the tree
@@ -84,7 +86,7 @@ func (s *Sampler) divideShares(live []Process) []Process {
 		return live
 	}
 	for i, p := range live {
-		share, err := bounded(s, p.ID.PID, s.gauge.Share)
+		share, err := proc.TimedRead(&s.hung, hangTimeout, p.ID.PID, s.gauge.Share)
 		if err == nil || errors.Is(err, syscall.ESRCH) {
 			live[i].Memory = share
 		}

@@ -21,7 +21,7 @@ type Sampler struct {
 	kernel proc.Kernel
 	gauge  proc.Gauge
 	epoch  time.Time
-	hung   sync.Map // the PIDs for which a read has not returned
+	hung   proc.HungReads
 
 	// passing is held for a whole pass, and guards the census's state.
 	passing    sync.Mutex
@@ -202,31 +202,3 @@ func (s *Sampler) sample(trees []*Tree, thorough bool) map[*Tree]error {
 
 // hangTimeout is how long a read of one process may take.
 const hangTimeout = 2 * time.Second
-
-// bounded calls read, which blocks while the process is stuck in the kernel. One
-// such process must not stop every limit, so its read is left waiting, and no
-// second one is begun.
-func bounded[T any](s *Sampler, pid int, read func(int) (T, error)) (none T, _ error) {
-	if _, waiting := s.hung.Load(pid); !waiting {
-		var value T
-		done := make(chan error, 1)
-		go func() {
-			var err error
-			value, err = read(pid)
-			done <- err
-		}()
-		limit := time.NewTimer(hangTimeout)
-		defer limit.Stop()
-		select {
-		case err := <-done:
-			return value, err
-		case <-limit.C:
-			s.hung.Store(pid, true)
-			go func() {
-				<-done
-				s.hung.Delete(pid)
-			}()
-		}
-	}
-	return none, fmt.Errorf("reading process %d hangs", pid)
-}

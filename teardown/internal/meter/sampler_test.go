@@ -23,6 +23,8 @@ type machine struct {
 	breaches []Breach
 	// beforeOpen runs once, with mu held, when the PID is next opened.
 	beforeOpen map[int]func()
+	// afterOpen runs once, with mu held, when the PID's handle has been made.
+	afterOpen map[int]func()
 }
 
 type fakeProcess struct {
@@ -105,12 +107,14 @@ type fakeHandle struct {
 }
 
 func (m *machine) Open(pid int) (proc.Handle, error) {
-	m.mu.Lock()
-	if hook := m.beforeOpen[pid]; hook != nil {
-		delete(m.beforeOpen, pid)
-		hook()
+	runOnce := func(hooks map[int]func()) {
+		if hook := hooks[pid]; hook != nil {
+			delete(hooks, pid)
+			hook()
+		}
 	}
-	m.mu.Unlock()
+	m.change(func() { runOnce(m.beforeOpen) })
+	defer m.change(func() { runOnce(m.afterOpen) })
 	p, err := m.read(pid, 1)
 	return fakeHandle{m: m, id: proc.Identity{PID: pid, Start: p.Start, Unique: p.unique}}, err
 }
@@ -119,7 +123,7 @@ func (h fakeHandle) Identity() proc.Identity { return h.id }
 func (h fakeHandle) Close()                  {}
 func (h fakeHandle) Gone() bool {
 	p, err := h.m.read(h.id.PID, 0)
-	return err != nil || p.Start != h.id.Start
+	return err != nil || p.unique != h.id.Unique
 }
 
 func (m *machine) Breached(b Breach) { m.change(func() { m.breaches = append(m.breaches, b) }) }
@@ -227,6 +231,23 @@ func TestRecycledPIDsBringNoStrangerIn(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The handle is a stranger's. What is then read by its PID describes a member that
+// took that PID within the same tick, and says nothing of the stranger.
+func TestHandleOfAProcessThatIsGoneIsNotClaimed(t *testing.T) {
+	watching(t, Limits{}, func(t *testing.T, m *machine, tree *Tree) {
+		var stranger uint64
+		m.change(func() {
+			start := m.born(11, leader, 1).Start
+			m.beforeOpen = map[int]func(){11: func() { p := m.born(11, 1, 1); p.Start, stranger = start, p.unique }}
+			m.afterOpen = map[int]func(){11: func() { m.born(11, leader, 1).Start = start }}
+		})
+		live, _ := tree.Processes()
+		equal(t, false, slices.ContainsFunc(live, func(p Process) bool { return p.ID.Unique == stranger && p.ID.PID == 11 }))
+		m.then(func() {})
+		equal(t, []int{leader, 11}, pidsOf(tree))
+	})
 }
 
 func TestOneHighReadingOfSharesKillsNothing(t *testing.T) {

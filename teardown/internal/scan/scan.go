@@ -2,7 +2,6 @@ package scan
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -84,31 +83,6 @@ func (s *Scanner) serveScans() {
 			close(r.done)
 		}
 	}
-}
-
-// markersWithTimeout is Markers with a bound. Reading an environment blocks while its
-// process is stuck in the kernel, say on a dead NFS mount, and one such stranger
-// must not stop every sweep of the host. Its read is left waiting, and no second
-// one is begun.
-func (s *Scanner) markersWithTimeout(pid int) ([]proc.Marker, error) {
-	if _, waiting := s.reading.LoadOrStore(pid, true); !waiting {
-		var markers []proc.Marker
-		done := make(chan error, 1)
-		go func() {
-			var err error
-			markers, err = s.Markers(pid)
-			s.reading.Delete(pid)
-			done <- err
-		}()
-		limit := time.NewTimer(s.Timeout / 2)
-		defer limit.Stop()
-		select {
-		case err := <-done:
-			return markers, err
-		case <-limit.C:
-		}
-	}
-	return nil, fmt.Errorf("reading the environment of process %d hangs", pid)
 }
 
 // anchor is a process known to be in a tree. Its children and the session that
@@ -233,7 +207,7 @@ func (p *pass) ownerOf(pid int, info proc.Info) *request {
 	if p.isLeader(info.Session) {
 		return nil // it is in a tree of ours that is not being stopped
 	}
-	markers, err := p.markersWithTimeout(pid)
+	markers, err := proc.TimedRead(&p.hung, p.Timeout/2, pid, p.Markers)
 	p.note(err)
 	for _, m := range slices.Backward(markers) {
 		if r := p.byMarker[m]; r != nil {

@@ -19,7 +19,7 @@ type Scanner struct {
 	Timeout time.Duration
 
 	examined atomic.Int64 // grows while a pass makes progress
-	reading  sync.Map     // the PIDs whose environments are being read
+	hung     proc.HungReads
 
 	mu       sync.Mutex
 	leaders  map[int]*proc.Guard // our children, by PID
