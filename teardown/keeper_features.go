@@ -10,6 +10,9 @@ type keeperFeature string
 const (
 	featureConfine keeperFeature = "confinement"
 	featureLabel   keeperFeature = "labels"
+	// The host enforces limits. The keeper's part is the kernel's count of what
+	// the tree used, without which the report holds only what a sample saw.
+	featureLimits keeperFeature = "limits"
 )
 
 // A keeperLacksError is a keeper's refusal of a job that needs a feature.

@@ -56,7 +56,7 @@ func (s *system) startKept(l proc.Spec, m proc.Marker, hangup func(), opts Optio
 	if err := k.spawn(path, l); err != nil {
 		return nil, fmt.Errorf("keeper %q: %w", path, err)
 	}
-	job := k.jobFor(l)
+	job := k.jobFor(l, a.limits)
 	leader, early, err := k.handOver(job)
 	if err != nil {
 		k.kill()
@@ -142,7 +142,7 @@ func socketPair() (ours, theirs *os.File, err error) {
 	return os.NewFile(uintptr(fds[0]), "keeper"), os.NewFile(uintptr(fds[1]), "host"), nil
 }
 
-func (k *keeperClient) jobFor(l proc.Spec) keeperJob {
+func (k *keeperClient) jobFor(l proc.Spec, limits Limits) keeperJob {
 	job := keeperJob{
 		Version: keeperVersionPlain,
 		Path:    []byte(l.Path), Dir: []byte(l.Dir), StateDir: []byte(k.opts.StateDir),
@@ -153,6 +153,9 @@ func (k *keeperClient) jobFor(l proc.Spec) keeperJob {
 	}
 	if l.Rules != nil {
 		job.Needs = append(job.Needs, featureConfine)
+	}
+	if limits != (Limits{}) {
+		job.Needs = append(job.Needs, featureLimits)
 	}
 	if k.opts.StateDir != "" {
 		self, _ := receipt.Self() // the keeper meets the same error, and reports it

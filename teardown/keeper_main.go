@@ -16,7 +16,7 @@ import (
 )
 
 // keeperFeatures are those that this release's keeper has.
-var keeperFeatures = []keeperFeature{featureConfine, featureLabel}
+var keeperFeatures = []keeperFeature{featureConfine, featureLabel, featureLimits}
 
 // canKeep says that this binary, run again as a keeper, will be one.
 var canKeep atomic.Bool

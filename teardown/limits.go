@@ -8,7 +8,8 @@ import (
 )
 
 // Limits bound what a tree uses while it lives. The zero value bounds nothing.
-// A limit that this system cannot enforce is an error from [Start].
+// A limit that this system cannot enforce is an error from [Start], and so is any
+// limit with a keeper from a release that had none.
 //
 // Without a Cgroup, the host samples the tree, with or without a keeper. A tree
 // can pass a limit between two samples, and for as long as the host is stopped.

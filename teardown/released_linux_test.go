@@ -58,6 +58,19 @@ func TestReleasedKeeper(t *testing.T) {
 		contains(t, fmt.Sprint(err), "older release", "labels")
 		wantNoChild(t)
 	})
+	t.Run("refuses limits", func(t *testing.T) {
+		for _, limits := range []Limits{{MemoryBytes: 1 << 30}, {Processes: 10}} {
+			for _, c := range []Confinement{{}, {Signals: true, BestEffort: true}} {
+				ran := filepath.Join(t.TempDir(), "ran")
+				_, err := Start(Command{Path: "mkdir", Args: []string{ran}, Limits: limits, Confine: c}, &Options{KeeperPath: keeper})
+				contains(t, fmt.Sprint(err), "older release", "limits")
+				wantNoChild(t)
+				if _, err := os.Stat(ran); err == nil {
+					t.Error("the command ran")
+				}
+			}
+		}
+	})
 	t.Run("cannot search", func(t *testing.T) {
 		t.Setenv("ACPDRIVE_TEST_RELEASED_KEEPER", keeper)
 		if !nstest.Isolate(t) {
