@@ -165,6 +165,10 @@ func (r claimRecord) awaitTrees(ctx context.Context) error {
 		return nil
 	}
 	findings, err := teardown.Reap(ctx, r.StateDir, &teardown.ReapOptions{Wait: true})
+	return cmp.Or(errors.Join(err, notSeenToEnd(findings)), ctx.Err())
+}
+
+func notSeenToEnd(findings []teardown.Finding) (err error) {
 	for _, f := range findings {
 		if f.Verdict == teardown.VerdictFailure {
 			err = errors.Join(err, fmt.Errorf("an agent of a dead worker may still run: %s (receipt %q)", f.Diagnostic, f.Receipt))
@@ -172,7 +176,7 @@ func (r claimRecord) awaitTrees(ctx context.Context) error {
 			err = errors.Join(err, fmt.Errorf("an agent of a dead worker: %w: %s", teardown.ErrUnverified, f.Report.Unverified))
 		}
 	}
-	return cmp.Or(err, ctx.Err())
+	return err
 }
 
 func (c *claim) file() string { return c.name + ".json" }

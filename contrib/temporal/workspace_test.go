@@ -1,7 +1,6 @@
 package acptemporal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -86,24 +85,43 @@ func TestAttemptWaitsUntilTheLastOnesAgentIsGone(t *testing.T) {
 	equal(t, "agents in the end", 2, pool.Stats().Leases)
 }
 
-func TestAgentThatWasNotEndedKeepsItsTasksRetriesOut(t *testing.T) {
-	t.Setenv("TMPDIR", t.TempDir())
-	dir := t.TempDir()
-	attempt := func(run string, end error) error {
-		info := activity.Info{ActivityID: "1"}
-		info.WorkflowExecution.RunID = run
-		c, err := newClaim(info, Agent{Session: driver.SessionConfig{Dir: dir}})
-		equal(t, "newClaim", nil, err)
-		if err := c.takeOver(t.Context(), teardown.Options{}); err != nil {
-			return err
-		}
-		c.release(end)
-		return nil
+func TestLockOnARemovedFileIsTakenAgain(t *testing.T) {
+	agent := Agent{Session: driver.SessionConfig{Dir: t.TempDir()}}
+	first, err1 := newClaim(activity.Info{}, agent)
+	second, err2 := newClaim(activity.Info{}, agent)
+	equal(t, "setup", nil, errors.Join(err1, err2, first.lock.Lock()))
+	if err := os.Remove(first.lock.Path()); err != nil {
+		t.Skip(err, first.lock.Close()) // Windows keeps an open file
 	}
-	equal(t, "first attempt", nil, attempt("a", errors.New("failed")))
-	equal(t, "second attempt", nil, attempt("a", teardown.ErrStillRunning))
-	_ = wantFailure(t, failure(t.Context(), cmp.Or(attempt("a", nil), errors.New("it ran")), Result{}), "NotEnded", false)
-	equal(t, "another run of the workflow", nil, attempt("b", nil))
+	equal(t, "acquire", nil, first.acquire(t.Context()))
+	defer first.release(nil)
+	free, err := second.lock.TryLock()
+	equal(t, "TryLock", nil, err)
+	equal(t, "free", false, free)
+}
+
+type survivor struct{ driver.Conn }
+
+func (s survivor) Shutdown(ctx context.Context) error {
+	return errors.Join(s.Conn.Shutdown(ctx), teardown.ErrStillRunning)
+}
+
+func TestAgentThatWasNotEndedKeepsItsTasksRetriesOut(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir()) // the claim stays
+	stub := stubtest.New(t, stubagent.Scenario{})
+	pool, err := driver.NewDialPool(func(context.Context) (driver.Conn, error) { return survivor{stub.Conn()}, nil }, driver.PoolConfig{})
+	equal(t, "NewDialPool", nil, err)
+	defer pool.Close()
+	agent := Agent{Pool: pool, Session: driver.SessionConfig{Dir: t.TempDir()}, Exclusive: true}
+	for range 2 { // each environment's first task has the same ids
+		env := suite().NewTestActivityEnvironment()
+		equal(t, "Register", nil, Register(registry{env}, map[string]Agent{"stub": agent}))
+		_, err := env.ExecuteActivity(ActivityName, hello)
+		_ = wantFailure(t, err, "NotEnded", false)
+	}
+	equal(t, "agents", 1, pool.Stats().Leases)
+	other, err := newClaim(activity.Info{ActivityID: "another"}, agent)
+	equal(t, "another task", nil, errors.Join(err, other.takeOver(t.Context(), teardown.Options{})))
 }
 
 func TestDeadWorkersAgentThatCannotBeSeenKeepsTheWorkspace(t *testing.T) {
@@ -113,6 +131,8 @@ func TestDeadWorkersAgentThatCannotBeSeenKeepsTheWorkspace(t *testing.T) {
 	if err := (claimRecord{StateDir: unreadable}).awaitTrees(t.Context()); err == nil {
 		t.Error("a receipt that cannot be judged was taken for a tree that is gone")
 	}
+	hidden := teardown.Finding{Verdict: teardown.VerdictStale, Report: &teardown.Report{Unverified: "hidepid"}}
+	equal(t, "an incomplete search is an error", true, errors.Is(notSeenToEnd([]teardown.Finding{hidden}), teardown.ErrUnverified))
 }
 
 func TestClaimOfTheFirstVersionIsWaitedOut(t *testing.T) {
