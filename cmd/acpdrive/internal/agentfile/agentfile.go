@@ -47,7 +47,10 @@ func Path() (string, error) {
 
 // A File is the entries by their names, in lower case.
 type File struct {
-	Path    string
+	Path string
+	// Skipped is set if the path leads through a folder of another user, as it
+	// does in a container that keeps root's HOME. There are then no entries.
+	Skipped error
 	entries map[string]jsontext.Value
 }
 
@@ -58,6 +61,9 @@ func Read(path string) (File, error) {
 	text, err := userfile.Read(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && strings.TrimSpace(text) == "" {
 		return f, nil
+	} else if errors.Is(err, fs.ErrPermission) && inAnotherUsersFolder(path) {
+		f.Skipped = err
+		return f, nil
 	} else if err != nil {
 		return f, err
 	}
@@ -65,6 +71,18 @@ func Read(path string) (File, error) {
 		return File{}, fmt.Errorf("%s: %w", path, err)
 	}
 	return f, nil
+}
+
+// inAnotherUsersFolder reports whether path is below a folder that its owner may
+// enter and we may not. A folder of our own that has been closed does not count:
+// the file in it may hold flags such as --confine.
+func inAnotherUsersFolder(path string) bool {
+	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if info, err := os.Lstat(dir); err == nil {
+			return dir != path && info.IsDir() && info.Mode()&0o100 != 0
+		}
+	}
+	return false
 }
 
 func (f *File) parse(text string) error {

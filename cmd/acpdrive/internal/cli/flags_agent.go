@@ -19,8 +19,9 @@ type processFlags struct {
 	agentName string // as it was given
 	// agent is the built-in agent that agentName stands for, if any, and
 	// userCommand the command that the user has defined for it.
-	agent       string
-	userCommand []string
+	agent         string
+	userCommand   []string
+	agentsSkipped error // why the user's agents could not be looked for
 
 	scenario                string
 	verbose                 bool
@@ -90,6 +91,9 @@ func (f *processFlags) command(args []string) (cmd driver.Command, err error) {
 }
 
 func (f *processFlags) options(a *app) (driver.Options, error) {
+	if f.agentsSkipped != nil {
+		a.warnf("the config folder is another user's, so no defaults are read from it: %v", f.agentsSkipped)
+	}
 	stateDir, err := a.stateDir()
 	return driver.Options{
 		Features:   driver.Features{TerminalAuth: true, BooleanOptions: true},

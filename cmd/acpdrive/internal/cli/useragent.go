@@ -49,6 +49,7 @@ func (f *processFlags) resolveAgent(cmd *cobra.Command) error {
 	if err != nil {
 		return &codedError{exitUsage, err}
 	}
+	f.agentsSkipped = file.Skipped
 	entry, err := file.Agent(f.agentName)
 	if slices.Contains(presetNames(), f.agentName) {
 		f.agent = f.agentName
@@ -56,6 +57,8 @@ func (f *processFlags) resolveAgent(cmd *cobra.Command) error {
 	switch {
 	case err != nil:
 		return &codedError{exitUsage, err}
+	case f.agent == "" && file.Skipped != nil:
+		return usagef("--agent %q: %w", f.agentName, file.Skipped)
 	case entry == nil && f.agent == "":
 		return usagef("--agent %q: choose one of %s, or define it in %s", f.agentName, strings.Join(agentNames(file), ", "), file.Path)
 	case entry == nil:
