@@ -108,19 +108,19 @@ func existing(paths ...string) []string {
 }
 
 // replaceCodexSandbox deals with Codex's own sandbox, which needs mounts that any
-// rule on files refuses. Codex's one mode without that sandbox also never asks,
-// so it is chosen only where the policy would ask nobody, and our rule for
-// writes takes the sandbox's place.
+// rule on files refuses. Codex's one mode without that sandbox never asks and
+// opens the network. So it is chosen only where the policy would grant all that
+// Codex could ask for, and our rule for writes takes the sandbox's place.
 func replaceCodexSandbox(l *launch, permissions string, inForce teardown.ConfinementSupport) (warning string) {
 	const variable, noSandbox = "INITIAL_AGENT_MODE", "agent-full-access"
-	chosen := cmp.Or(l.session.Mode, l.command.Env.Set[variable])
+	chosen := cmp.Or(l.session.Mode, environment(l.command.Env.Environ()).get(variable))
 	switch {
 	case !inForce.Writes && !inForce.Reads, chosen == noSandbox, strings.HasPrefix(chosen, "permission-profile:"):
 		return ""
-	case chosen == "" && inForce.Writes && permissions != permitAsk && permissions != permitNothing:
+	case chosen == "" && inForce.Writes && permissions == permitAll:
 		l.command.Env.Set[variable] = noSandbox
 		return fmt.Sprintf("Codex's own sandbox cannot start under --confine, so Codex runs in the mode %s: its writes are confined, but it asks nothing and its commands can use the network", noSandbox)
 	default:
-		return fmt.Sprintf("Codex's own sandbox cannot start under --confine, so each command fails unless Codex asks to run it outside that sandbox; --mode %s switches off both the sandbox and the asking", noSandbox)
+		return fmt.Sprintf("Codex's own sandbox cannot start under --confine, so each command fails unless Codex may run it outside that sandbox; with --mode %s it has no sandbox, asks nothing, and its commands can use the network", noSandbox)
 	}
 }

@@ -43,7 +43,7 @@ func TestCodexKeepsItsSandboxUnlessOursTakesItsPlace(t *testing.T) {
 		replaced, warned  bool
 	}{
 		{permitAll, "", writes, true, true},
-		{permitReading, "", writes, true, true},
+		{permitReading, "", writes, false, true},
 		{permitAsk, "", writes, false, true},
 		{permitNothing, "", writes, false, true},
 		{permitAll, "read-only", writes, false, true},
@@ -56,5 +56,13 @@ func TestCodexKeepsItsSandboxUnlessOursTakesItsPlace(t *testing.T) {
 		if (len(l.command.Env.Set) > 0) != test.replaced || (warning != "") != test.warned {
 			t.Errorf("%+v: the environment gets %v, and the warning is %q", test, l.command.Env.Set, warning)
 		}
+	}
+}
+
+func TestCodexKeepsTheModeThatItInherits(t *testing.T) {
+	t.Setenv("INITIAL_AGENT_MODE", "read-only")
+	l := launch{command: driver.Command{Env: driver.Env{Set: map[string]string{}}}}
+	if replaceCodexSandbox(&l, permitAll, teardown.ConfinementSupport{Writes: true}); len(l.command.Env.Set) > 0 {
+		t.Errorf("the environment gets %v", l.command.Env.Set)
 	}
 }
