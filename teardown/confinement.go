@@ -25,6 +25,10 @@ type Confinement struct {
 	// Writes lets the tree write only in Writable, in a temporary folder of its
 	// own that TMPDIR names, and to ordinary devices such as /dev/null. The
 	// temporary folder is removed at teardown.
+	//
+	// Two shared places stay writable, since the kernel cannot divide them: the
+	// plain files in /dev/shm, for POSIX semaphores, and the user's terminals in
+	// /dev/pts, for new pseudo-terminals.
 	Writes bool
 
 	// Reads lets the tree read only where it may write, in Readable and in the
@@ -33,7 +37,7 @@ type Confinement struct {
 
 	// Writable and Readable name folders, with all that is below them, or single
 	// files. Each must exist. A relative path starts from the host's directory.
-	// Naming one while its rule is off is an error.
+	// Readable needs Reads, and Writable needs Writes or Reads.
 	//
 	// A folder that is a linked git worktree brings with it the parts of its
 	// repository that a commit writes, if the repository confirms the worktree.
@@ -85,7 +89,8 @@ type Confined struct {
 	// TempDir is the tree's temporary folder, if it has one.
 	TempDir string `json:"tempDir,omitempty"`
 	// Warnings say what best effort left out, which .git files granted nothing,
-	// and whether TempDir could not be removed. Options.Logger gets them too.
+	// which folders lie in /dev/shm, and whether TempDir could not be removed.
+	// Options.Logger gets them too.
 	Warnings []string `json:"warnings,omitempty"`
 }
 

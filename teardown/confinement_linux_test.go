@@ -226,6 +226,21 @@ func selfForTests(t *testing.T) string {
 	return self
 }
 
+func TestFolderInSharedMemoryIsWarnedOf(t *testing.T) {
+	dir := prepared(t, "ln -s /dev/shm shm")
+	warnings := func(c Confinement) string {
+		folders, err := c.resolve(Options{})
+		equal(t, nil, err)
+		return strings.Join(folders.Warnings, "\n")
+	}
+	t.Setenv("TMPDIR", "/")
+	equal(t, "", warnings(Confinement{Writes: true}))
+	contains(t, warnings(ConfineTo(dir+"/shm")), "lies in /dev/shm")
+	contains(t, warnings(Confinement{Writes: true, Reads: true, Readable: []string{dir + "/shm"}}), "lies in /dev/shm")
+	t.Setenv("TMPDIR", dir+"/shm")
+	contains(t, warnings(Confinement{Writes: true}), "lies in /dev/shm")
+}
+
 func TestConfinedTreeReadsOnlyWhereNamed(t *testing.T) {
 	inBothModes(t, func(t *testing.T, opts Options) {
 		dir := prepared(t, workAndOutside+"; mkdir docs; echo text >docs/f")

@@ -16,7 +16,8 @@ import (
 // place of one.
 type Folders struct {
 	Writable, Readable []string
-	// Warnings name each .git file that granted nothing.
+	// Warnings name each .git file that granted nothing, and each folder whose
+	// surroundings cannot be closed.
 	Warnings []string
 }
 
@@ -44,9 +45,16 @@ func Resolve(r Request) (f Folders, err error) {
 			return f, err
 		}
 	}
+	shm := followLink(sharedMemory)
 	for _, path := range r.Protected {
-		if err := f.checkProtected(path); err != nil {
+		if err := checkProtected(path, slices.Concat(f.Writable, []string{shm})); err != nil {
 			return f, err
+		}
+	}
+	temp, _ := resolveAll("temporary", []string{os.TempDir()}) // TempPath reports a failure
+	for _, path := range slices.Concat(f.Writable, f.Readable, temp) {
+		if within(shm, path) {
+			f.Warnings = append(f.Warnings, fmt.Sprintf("%q lies in %s, where every plain file stays writable for the sake of POSIX semaphores", path, sharedMemory))
 		}
 	}
 	return f, nil
@@ -108,12 +116,12 @@ func (f Folders) checkLinks(path string) error {
 
 // checkProtected refuses folders from which the tree could change path, what is
 // in it, or where it leads.
-func (f Folders) checkProtected(path string) error {
+func checkProtected(path string, writable []string) error {
 	steps, err := route(path)
 	if err != nil {
 		return err
 	}
-	for _, dir := range slices.Concat(f.Writable, []string{sharedMemory}) {
+	for _, dir := range writable {
 		if within(steps[len(steps)-1], dir) || slices.ContainsFunc(steps, func(step string) bool { return within(dir, step) }) {
 			return fmt.Errorf("the writable folder %q would let the process change %q, which must stay closed to it: name a narrower folder, or keep that one elsewhere", dir, path)
 		}

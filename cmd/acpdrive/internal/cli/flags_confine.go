@@ -73,6 +73,7 @@ func (r *ruleList) Set(text string) error {
 type confiner struct {
 	base     teardown.Confinement // without those directories
 	readOnly bool
+	unasked  []string // the folders that are writable although no flag names them
 }
 
 // apply confines a launch to its session's directories, which are writable if
@@ -101,7 +102,10 @@ func (f *confineFlags) apply(a *app, l *launch, agent, permissions string) error
 		}
 	}
 	c.Protected = ownFolders()
-	l.confiner = confiner{base: c, readOnly: permissions != permitAll && permissions != permitAsk}
+	l.confiner = confiner{
+		base: c, readOnly: permissions != permitAll && permissions != permitAsk,
+		unasked: slices.Concat(c.Writable[len(f.allowWrite):], []string{"/dev/shm"}),
+	}
 	dirs := append([]string{l.session.Dir}, l.session.AdditionalDirs...)
 	if f.perTask {
 		dirs = dirs[1:]
@@ -131,7 +135,24 @@ func (c confiner) check(dirs ...string) error {
 	if err := c.to(dirs...).CheckFolders(nil); err != nil {
 		return &codedError{exitUsage, err}
 	}
+	for _, dir := range dirs {
+		if i := slices.IndexFunc(c.unasked, func(open string) bool { return liesIn(dir, open) }); i >= 0 && c.base.Writes && c.readOnly {
+			return usagef("confine: %q cannot be kept read-only, since it lies in %q, which the agent must be able to write", dir, c.unasked[i])
+		}
+	}
 	return nil
+}
+
+// liesIn reports whether path is dir or lies below it, with links followed.
+func liesIn(path, dir string) bool {
+	resolve := func(path string) string {
+		path, _ = filepath.Abs(path)
+		path, _ = filepath.EvalSymlinks(path)
+		return path
+	}
+	path, dir = resolve(path), resolve(dir)
+	name, err := filepath.Rel(dir, path)
+	return dir != "" && err == nil && filepath.IsLocal(name)
 }
 
 // confineTasks has a pool's agents confined to their tasks' directories.
