@@ -72,7 +72,7 @@ func TestManualNamesEveryFlag(t *testing.T) {
 		t.Fatal(err)
 	}
 	text := manual(t) + string(batches)
-	for _, command := range []string{"run", "batch"} {
+	for _, command := range []string{"run", "batch", "exec"} {
 		flags := regexp.MustCompile(`(?m)^  (--[a-z-]+)`).FindAllStringSubmatch(helpOf(t, command), -1)
 		if len(flags) == 0 {
 			t.Errorf("the help of %s shows no flags", command)
@@ -94,7 +94,7 @@ func helpOf(t *testing.T, command string) string {
 func TestHelpFitsTwoScreens(t *testing.T) {
 	t.Parallel()
 	const width, height = 80, 2 * 40
-	for _, command := range []string{"run", "batch", "info", "ps", "reap"} {
+	for _, command := range []string{"run", "batch", "info", "exec", "ps", "reap"} {
 		lines := strings.Split(helpOf(t, command), "\n")
 		if len(lines) > height {
 			t.Errorf("the help of %s has %d lines, over %d", command, len(lines), height)

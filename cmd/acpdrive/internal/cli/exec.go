@@ -38,7 +38,7 @@ func (a *app) execCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "exec [flags] [-- COMMAND [ARG...]]",
 		Short: "Run an agent for another client, and leave nothing of it running",
-		Long: `Run a command with its standard streams passed through, and exit with its status.
+		Long: `Run a command with its standard streams passed through; exit with its status.
 When it exits, its input closes, its output is gone, or exec is signalled or
 killed, it is ended with all that it started. Its workspace is this directory.`,
 		Example: "  acpdrive exec --agent claude --max-memory 4GiB\n  ssh host 'cd project && acpdrive exec --confine -- claude-agent-acp'",
