@@ -30,8 +30,10 @@ type sequence struct {
 }
 
 type openQuestion struct {
-	request *rpc.Request
-	entry   Entry
+	request   *rpc.Request
+	entry     Entry
+	decisions chan Decision // from Answer to AskWatchers
+	closed    chan struct{}
 }
 
 // entrySize is what an entry counts for beside what it points to.
@@ -135,7 +137,7 @@ func (q *sequence) asked(r *rpc.Request, question PermissionRequest) Cursor {
 	subagent := question.Session.subagent(question.SessionID)
 	q.releaseTextOf(subagent)
 	e := q.add(Entry{Kind: EntryQuestion, ToolCall: new(question.ToolCall), Options: slices.Clone(question.Options), Subagent: subagent})
-	q.questions = append(q.questions, openQuestion{r, e})
+	q.questions = append(q.questions, openQuestion{r, e, make(chan Decision), make(chan struct{})})
 	return e.Cursor
 }
 
@@ -146,6 +148,7 @@ func (q *sequence) answered(r *rpc.Request, option *acp.PermissionOption) {
 	}
 	if i := slices.IndexFunc(q.questions, func(open openQuestion) bool { return open.request == r }); i >= 0 {
 		q.add(Entry{Kind: EntryAnswer, Question: q.questions[i].entry.Cursor.Seq, Option: option})
+		close(q.questions[i].closed)
 		q.questions = slices.Delete(q.questions, i, i+1)
 	}
 }

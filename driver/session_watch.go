@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-var errNotWatchable = errors.New("watch: the session was opened without SessionConfig.WatchBytes")
+var errNotWatchable = errors.New("the session was opened without SessionConfig.WatchBytes")
 
 // Watch yields the session's entries that come after the cursor, first those that
 // are kept and then each new one. It ends after [EntrySessionEnd]. It needs

@@ -337,3 +337,41 @@ func TestTwoLoopsOverUpdatesShareThemAndAreWarned(t *testing.T) {
 		same(t, true, strings.Contains(p.logged(), "Session.Watch"))
 	})
 }
+
+func TestAWatcherAnswersOnlyTheQuestionThatItSaw(t *testing.T) {
+	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+		reached := make(chan driver.Decision)
+		earlier := func(context.Context, driver.PermissionRequest) (driver.Decision, error) { return <-reached, nil }
+		s := p.session("s", driver.SessionConfig{WatchBytes: 1 << 20, Permission: driver.FirstOf(earlier, driver.AskWatchers())})
+		answer := func(c driver.Cursor) *pending[struct{}] {
+			return begin(func() error { return s.Answer(t.Context(), c, driver.Allow()) })
+		}
+		p.ask(0, "s", allKinds)
+		var question driver.Cursor
+		for e := range s.Watch(t.Context(), question) {
+			question = e.Cursor
+			break
+		}
+		_ = answer(driver.Cursor{Stream: "EARLIER", Seq: question.Seq}).fails(t)
+		_ = answer(driver.Cursor{Seq: question.Seq}).fails(t)
+		early := answer(question) // before AskWatchers has its turn
+		p.expectSilence()
+		reached <- driver.Decision{}
+		early.must(t)
+		same(t, "once", p.outcome())
+		_ = answer(question).fails(t)
+
+		p.ask(1, "s", allKinds)
+		question.Seq += 2
+		overruled := answer(question)
+		p.expectSilence()
+		reached <- driver.Reject()
+		same(t, "no", p.outcome())
+		_ = overruled.fails(t)
+
+		p.session("plain", driver.SessionConfig{Permission: driver.AskWatchers()})
+		p.ask(2, "plain", allKinds)
+		same(t, "no", p.outcome())
+		same(t, true, strings.Contains(p.logged(), "WatchBytes"))
+	})
+}
