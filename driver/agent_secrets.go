@@ -17,20 +17,21 @@ func (s *Session) addSecrets(pairs []string) {
 
 func (s *Session) forgetSecrets() { s.agent.secrets.Close(&s.secrets, s.agent.link.stderr) }
 
-// maxSecretBytes bounds what an agent's terminals can make us remember.
+// maxSecretBytes bounds what a session's terminals can make us remember.
 const maxSecretBytes = 1 << 20
 
 // addTerminalSecrets notes the credentials that a command is given. What it
-// inherits is the agent's, and known already.
-func (s *Session) addTerminalSecrets(env Env) {
-	room := maxSecretBytes - s.agent.secrets.Size()
+// inherits is the agent's, and known already. The error refuses the command,
+// whose credentials could otherwise show.
+func (s *Session) addTerminalSecrets(env Env) error {
 	var pairs []string
 	for name, value := range env.Set {
-		if len(value) < room {
-			pairs, room = append(pairs, name+"="+value), room-len(value)
-		}
+		pairs = append(pairs, name+"="+value)
 	}
-	s.addSecrets(pairs)
+	if !s.agent.secrets.AddWithin(&s.secrets, maxSecretBytes, redact.Credentials(pairs)...) {
+		return errors.New("too many credentials to keep out of errors and logs: the limit is 1 MiB for each session")
+	}
+	return nil
 }
 
 // redactReply cleans, in place, an error that answers a request, ours or the agent's.

@@ -50,6 +50,9 @@ type FileRequest struct {
 // releases the terminal or when the session ends. Until then, what the command
 // left in the background runs on, also after a turn is cancelled.
 //
+// The credentials in a command's environment are redacted from then on. A session
+// remembers 1 MiB of them, and refuses a command that would add more.
+//
 // This is not a sandbox: a command may run anywhere and do whatever this
 // process can, unless Prepare wraps it in one.
 type Terminals struct {

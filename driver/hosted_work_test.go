@@ -120,3 +120,36 @@ func TestTheAgentsPWDIsItsDirectory(t *testing.T) {
 		t.Errorf("got %v, want the directory on stderr", err)
 	}
 }
+
+func TestACommandIsRefusedIfItsCredentialsCannotBeRemembered(t *testing.T) {
+	key := func(n int) string { return fmt.Sprint("hunter", n, strings.Repeat("x", 60_000)) }
+	var warned []string
+	r := hostedStart(t, hostedSetup{opts: driver.Options{
+		Terminals: &driver.Terminals{Prepare: func(_ context.Context, r *driver.TerminalRequest) error {
+			if r.Asked.Command == "true" {
+				return nil
+			}
+			r.Command.Env.Set["OUR_KEY"] = key(-1)
+			return errors.New("no use for " + key(-1))
+		}},
+		OnEvent: func(e driver.Event) {
+			if e.Kind == driver.EventWarning && e.Warning.Repeats == 0 {
+				warned = append(warned, e.Warning.Detail)
+			}
+		},
+	}})
+	create := func(command, name, value string) error {
+		_, err := r.create(acp.CreateTerminalRequest{Command: command, Env: []acp.EnvVariable{{Name: name, Value: value}}})
+		return err
+	}
+	for n := range 17 {
+		hostedMust(t, create("true", "API_KEY", key(n)))
+	}
+	hostedRefused(t, create("true", "API_KEY", key(17)), acp.CodeInternal, "1 MiB")
+	hostedRefused(t, create("false", "A", "b"), acp.CodeInternal, "1 MiB")
+	hostedMust(t, create("true", "API_KEY", key(0)), create("true", "HARMLESS", key(18)), create("true", "API_KEY", "a short one"))
+	_, _ = r.agent.Shutdown(t.Context())
+	if len(warned) != 1 || !strings.Contains(warned[0], "1 MiB") {
+		t.Errorf("warnings %.200q, want one that names the limit", warned)
+	}
+}

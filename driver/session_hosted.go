@@ -65,10 +65,10 @@ func (s *Session) terminalCommand(ctx context.Context, asked *acp.CreateTerminal
 	lookup := terminal.Lookup{Dir: cmd.Dir, Path: cmd.Env.get("PATH"), Shell: a.opts.Terminals.Shell}
 	program, args, missing := lookup.Program(asked.Command, slices.Clone(asked.Args))
 	cmd.Path, cmd.Args = program, args
-	s.addTerminalSecrets(cmd.Env)
-	if prepare := a.opts.Terminals.Prepare; prepare != nil {
-		err = known(prepare(ctx, r))
-		s.addTerminalSecrets(cmd.Env)
+	err = s.addTerminalSecrets(cmd.Env)
+	if prepare := a.opts.Terminals.Prepare; prepare != nil && err == nil {
+		refusal := known(prepare(ctx, r))
+		err = cmp.Or(s.addTerminalSecrets(cmd.Env), refusal) // the refusal may quote what did not fit
 	}
 	if err == nil && missing && cmd.Path == program {
 		err = fmt.Errorf("start %.1000q: executable file not found in the command's PATH", program)

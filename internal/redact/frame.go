@@ -36,6 +36,7 @@ func (p place) inside(member string) place {
 // Frame returns a JSON frame without its credentials. A credential that it
 // finds by its place, such as an MCP server's header, is added to the store.
 func (s *Store) Frame(frame []byte) (jsontext.Value, error) {
+	s.trimLearned() // not during the walk, which ends when it learns nothing
 	for {
 		var out bytes.Buffer
 		w := walk{s, new(false), jsontext.NewDecoder(bytes.NewBuffer(frame), lenient), jsontext.NewEncoder(&out, lenient)}

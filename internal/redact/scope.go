@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -15,23 +16,36 @@ const maxLingering = 64
 // empty. The store's lock guards it.
 type Scope struct {
 	secrets map[string]bool
+	size    int
 	closed  bool
 }
 
 // AddTo has the values hidden until the scope is closed.
-func (s *Store) AddTo(scope *Scope, values ...string) {
+func (s *Store) AddTo(scope *Scope, values ...string) { s.AddWithin(scope, math.MaxInt, values...) }
+
+// AddWithin is AddTo with a limit on the bytes that the scope holds. If the new
+// values do not fit, it adds none and reports false.
+func (s *Store) AddWithin(scope *Scope, limit int, values ...string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	fresh, size := map[string]bool{}, scope.size
 	for secret := range spellingsOf(values) {
-		if scope.closed || scope.secrets[secret] {
+		if scope.closed || scope.secrets[secret] || fresh[secret] {
 			continue
 		}
+		if fresh[secret], size = true, size+cost(secret); size > limit {
+			return false
+		}
+	}
+	for secret := range fresh {
 		if scope.secrets == nil {
 			scope.secrets = map[string]bool{}
 		}
 		scope.secrets[secret] = true
 		s.hold(secret)
 	}
+	scope.size = size
+	return true
 }
 
 // Close lets the store forget the scope's secrets, oldest first, as others take

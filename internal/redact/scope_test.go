@@ -2,6 +2,7 @@ package redact
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -37,5 +38,22 @@ func TestEachLineOfASecretIsHidden(t *testing.T) {
 		if got := store.Text(text); got != want {
 			t.Errorf("%q became %q, want %q", text, got, want)
 		}
+	}
+}
+
+func TestWhatFramesTeachIsBounded(t *testing.T) {
+	var store Store
+	store.Add("for-good")
+	token := func(n int) string { return fmt.Sprint("token-", n, strings.Repeat("x", 32<<10)) }
+	for n := range 40 {
+		if _, err := store.Frame(fmt.Appendf(nil, `{"env":{"A_KEY":%q,"B_KEY":"for-good"}}`, token(n))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if size := store.Size(); size > maxLearnedBytes+2*cost(token(39)) {
+		t.Errorf("the store holds %d bytes", size)
+	}
+	if got, want := store.Text("for-good "+token(30)), Mark+" "+Mark; got != want {
+		t.Errorf("got %.40q, want %q", got, want)
 	}
 }

@@ -19,17 +19,22 @@ import (
 // Mark stands in the place of each credential.
 const Mark = "[redacted]"
 
-// entrySize is what a secret costs beside its text.
-const entrySize = 64
+// maxLearnedBytes bounds the secrets that are known only from earlier frames.
+const maxLearnedBytes = 1 << 20
+
+// cost is about how many bytes a secret takes in a store.
+func cost(secret string) int { return len(secret) + 64 }
 
 // A Store holds the secrets of one agent. The zero value is empty, and safe for
 // concurrent use.
 type Store struct {
-	mu        sync.Mutex
-	holders   map[string]int // for each secret, how many scopes and lists have it
-	lingering []string       // from closed scopes, oldest first
-	size      int
-	replacer  *strings.Replacer // built on first use
+	mu          sync.Mutex
+	holders     map[string]int // for each secret, how many scopes and lists have it
+	lingering   []string       // from closed scopes, oldest first
+	learned     []string       // from frames, oldest first
+	learnedSize int
+	size        int
+	replacer    *strings.Replacer // built on first use
 }
 
 // Add has the values hidden for good, also where JSON has escaped them.
@@ -49,10 +54,22 @@ func (s *Store) learn(values []string) (learned bool) {
 	for secret := range spellingsOf(values) {
 		if s.holders[secret] == 0 {
 			s.hold(secret)
-			learned = true
+			s.learned, s.learnedSize, learned = append(s.learned, secret), s.learnedSize+cost(secret), true
 		}
 	}
 	return learned
+}
+
+// trimLearned forgets the oldest of what learn added, down to the bound.
+func (s *Store) trimLearned() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n := 0
+	for ; s.learnedSize > maxLearnedBytes; n++ {
+		s.learnedSize -= cost(s.learned[n])
+		s.drop(s.learned[n])
+	}
+	s.learned = slices.Delete(s.learned, 0, n)
 }
 
 func spellingsOf(values []string) iter.Seq[string] {
@@ -75,14 +92,14 @@ func (s *Store) hold(secret string) {
 		s.holders = map[string]int{}
 	}
 	if s.holders[secret]++; s.holders[secret] == 1 {
-		s.size, s.replacer = s.size+len(secret)+entrySize, nil
+		s.size, s.replacer = s.size+cost(secret), nil
 	}
 }
 
 func (s *Store) drop(secret string) {
 	if s.holders[secret]--; s.holders[secret] == 0 {
 		delete(s.holders, secret)
-		s.size, s.replacer = s.size-len(secret)-entrySize, nil
+		s.size, s.replacer = s.size-cost(secret), nil
 	}
 }
 
@@ -96,7 +113,9 @@ func (s *Store) Size() int {
 	return s.size
 }
 
-func (s *Store) hideKnown(text string) string {
+// Known hides only the known secrets. It is for text whose URLs must still
+// work, such as a link to sign in with.
+func (s *Store) Known(text string) string {
 	s.mu.Lock()
 	if s.replacer == nil {
 		pairs := make([]string, 0, 2*len(s.holders))
@@ -117,9 +136,9 @@ func (s *Store) Text(text string) string {
 	if text == "" {
 		return ""
 	}
-	text = hideURLs(s.hideKnown(text))
+	text = hideURLs(s.Known(text))
 	if bare := plain.Strip(text); bare != text {
-		if hidden := hideURLs(s.hideKnown(bare)); hidden != bare {
+		if hidden := hideURLs(s.Known(bare)); hidden != bare {
 			return hidden
 		}
 	}
@@ -129,7 +148,7 @@ func (s *Store) Text(text string) string {
 // Line is for text that is stored. It hides the known secrets, and the
 // credentials in URLs and in variables and headers that are spelled out.
 func (s *Store) Line(text string) string {
-	text = s.hideKnown(text)
+	text = s.Known(text)
 	if strings.Contains(text, "=") {
 		text = hideValues(variablePattern(), text)
 	}

@@ -75,7 +75,7 @@ func (s *Store) KnownJSON(data []byte) (_ []byte, changed bool, err error) {
 		}
 		if kind := token.Kind(); kind == '"' || kind == '0' {
 			text := token.String()
-			if clean := s.hideKnown(text); clean != text {
+			if clean := s.Known(text); clean != text {
 				token, changed = jsontext.String(clean), true
 			}
 		}
