@@ -51,7 +51,7 @@ func inTurn(t *testing.T, opts driver.Options, test func(*testing.T, *puppet, *d
 
 func TestAFrameIsActedOnOnceWhateverStandsBesideIt(t *testing.T) {
 	for _, layout := range []string{
-		"\x1b]0;busy\a\x1b[2K@", "@\x1b[0m", "Loading...@", "Loading... @", "[####  ] 60% @", "Password: @", "warming up @",
+		"\x1b]0;busy\a\x1b[2K@", "@\x1b[0m", "Loading...@", "Loading... @", "[####  ] 60% @", "Password: @", "warming up @", "Loading @", "[=====@",
 		"[debug] working \r@", "@ a child's output", `{"level":"info"}@`, `{"jsonrpc":"2.0","method":"session/update","params":{"text":"he sent @`,
 		"[debug] sending @ (queue=0)\n@", "[debug] @\n@", "@\n12:00:01 out @", "-> @\n@", "agent says @\n@", "@\nagent says @", "@\n@ was sent",
 	} {
@@ -94,7 +94,7 @@ func TestALoggedMessageIsNotActedOn(t *testing.T) {
 		mcpRequest = `{"jsonrpc":"2.0","id":3,"method":"tools/call"}`
 	)
 	for _, line := range []string{
-		"would say " + chunkFrame("x") + " later", "[debug] " + chunkFrame("x"), "2031-01-02 dropping " + chunkFrame("x"), "INFO: " + chunkFrame("x"),
+		"would say " + chunkFrame("x") + " later", "[debug] " + chunkFrame("x"), "2031-01-02 dropping " + chunkFrame("x"), "INFO: " + chunkFrame("x"), "pid=7 body=" + chunkFrame("x"),
 		"[debug] batch [" + chunkFrame("x") + "," + chunkFrame("y") + "]", chunkFrame("x") + `}}}`,
 		"[mcp] " + mcpResult, "the server said " + mcpResult, "[mcp] <- " + mcpError, "asking " + mcpRequest, "[mcp] " + mcpRequest,
 		`read {"jsonrpc":"2.0","id":3,"method":"session/prompt"}`, `[debug] {"jsonrpc":"2.0","id":3,"result":{"te...`,

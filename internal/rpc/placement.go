@@ -25,9 +25,9 @@ const (
 const introducers = " \t:=<>-([]|'\"`"
 
 // logLine matches text that starts with a tag, a time or a level, or that ends
-// with a word or an arrow for a message's travel.
+// with a field's name, or with a word or an arrow for a message's travel.
 var logLine = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^\W*(trace|debug|info|warn|warning|error|log)\b|^\s*(\[[^\]]*\w\w[^\]]*\]|\d{2,4}[-:/]\d\d)|` +
+	return regexp.MustCompile(`(?i)^\W*(trace|debug|info|warn|warning|error|log)\b|^\s*(\[[^\]]*\w\w[^\]]*\]|\d{2,4}[-:/]\d\d)|\w=$|` +
 		`(\b(send|sending|sent|recv|received?|got|wrote|writing|request|response|message|frame)|->|<-|=>|>>|<<)\W*$`)
 })
 
