@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -75,5 +76,24 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 				t.Errorf("%s: %v", name, err)
 			}
 		}
+	}
+}
+
+func TestTheTableOfWarningsHasEveryKind(t *testing.T) {
+	firstGroups := func(pattern, text string) (found []string) {
+		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+			found = append(found, match[1])
+		}
+		return found
+	}
+	var kinds []string
+	for _, text := range files(t, ".go") {
+		kinds = append(kinds, firstGroups(`WarningKind += "(\w+)"`, text)...)
+	}
+	rows := firstGroups("(?m)^\\| `([a-z_]+)` \\|", files(t, ".md")["docs/wire.md"])
+	slices.Sort(kinds)
+	slices.Sort(rows)
+	if len(kinds) == 0 || !slices.Equal(kinds, rows) {
+		t.Errorf("the kinds are\n%v\nand docs/wire.md has\n%v", kinds, rows)
 	}
 }
