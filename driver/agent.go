@@ -12,6 +12,7 @@ import (
 	"github.com/acpdrive/acpdrive/driver/internal/hooks"
 	"github.com/acpdrive/acpdrive/driver/internal/host"
 	"github.com/acpdrive/acpdrive/driver/internal/leftover"
+	"github.com/acpdrive/acpdrive/driver/internal/mounts"
 	"github.com/acpdrive/acpdrive/driver/internal/routes"
 	"github.com/acpdrive/acpdrive/internal/redact"
 	"github.com/acpdrive/acpdrive/internal/rpc"
@@ -26,6 +27,7 @@ type Agent struct {
 	opts         Options
 	log          *slog.Logger
 	link         link
+	mounts       *mounts.Table // nil unless the agent is remote
 	rpc          *rpc.Conn
 	record       *transcript.Writer
 	stderrLines  *lineWriter // nil without OnOutput
@@ -66,7 +68,11 @@ type Agent struct {
 // Start runs an agent in a process group of its own and shakes hands with it.
 // The context bounds the start only. If Start fails, nothing is left running.
 func Start(ctx context.Context, cmd Command, opts *Options) (*Agent, error) {
-	a, err := newAgent(ctx, opts)
+	var a *Agent
+	err := opts.checkRemote(&cmd)
+	if err == nil {
+		a, err = newAgent(ctx, opts)
+	}
 	if err == nil {
 		if err := a.spawn(cmd); err != nil {
 			return nil, err // it names the command already
@@ -111,7 +117,7 @@ func newAgent(ctx context.Context, opts *Options) (a *Agent, err error) {
 	if a.opts.Terminals != nil {
 		a.terminals = &leftover.Log{}
 	}
-	if a.opts.Record != "" {
+	if a.mounts, err = a.opts.mountTable(); err == nil && a.opts.Record != "" {
 		a.record, err = transcript.Create(a.opts.Record, &a.secrets)
 	}
 	return a, err

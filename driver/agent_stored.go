@@ -19,15 +19,17 @@ func (a *Agent) ListSessions(ctx context.Context, dir string) iter.Seq2[acp.Sess
 	}
 }
 
-func (a *Agent) listSessions(ctx context.Context, dir string, yield func(acp.SessionInfo, error) bool) (err error) {
+func (a *Agent) listSessions(ctx context.Context, dir string, yield func(acp.SessionInfo, error) bool) error {
 	if !a.Capabilities().ListSessions {
 		return unsupported(acp.MethodSessionList)
 	}
 	var request acp.ListSessionsRequest
 	if dir != "" {
-		if request.Cwd, err = a.absolute(dir); err != nil {
+		located, err := a.locate(dir)
+		if err != nil {
 			return err
 		}
+		request.Cwd = located.agent
 	}
 	for seen := map[string]bool{}; !seen[request.Cursor]; {
 		seen[request.Cursor] = true
@@ -36,7 +38,7 @@ func (a *Agent) listSessions(ctx context.Context, dir string, yield func(acp.Ses
 			return err
 		}
 		for _, info := range page.Sessions {
-			if !yield(info, nil) {
+			if !yield(a.listed(info), nil) {
 				return nil
 			}
 		}

@@ -7,11 +7,11 @@ import (
 	"mime"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/mounts"
 )
 
 // maxAttachment keeps a file, once encoded, within what agents take in one message.
@@ -24,15 +24,18 @@ func Text(text string) acp.ContentBlock { return &acp.TextContent{Text: text} }
 // agent takes: an image or audio, going by its extension, or else an embedded
 // resource. If the agent takes none of those, or the file is over 20 MiB, the
 // block is a link to the file, which every agent takes.
+//
+// The path is this machine's. A [Remote] agent is told its own path for the file. If
+// no mount holds the file, it cannot be linked to, and the error is [ErrUnsupported].
 func (a *Agent) Attach(path string) (acp.ContentBlock, error) {
-	block, err := attach(path, a.Capabilities())
+	block, err := attach(path, a.Capabilities(), a.mounts)
 	if err != nil {
 		return nil, fmt.Errorf("attach: %w", err)
 	}
 	return block, nil
 }
 
-func attach(path string, offers Capabilities) (acp.ContentBlock, error) {
+func attach(path string, offers Capabilities, table *mounts.Table) (acp.ContentBlock, error) {
 	path, err := absolute(path)
 	if err != nil {
 		return nil, err
@@ -44,11 +47,14 @@ func attach(path string, offers Capabilities) (acp.ContentBlock, error) {
 	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
-	uri := fileURI(path, runtime.GOOS == "windows")
+	uri, shared := attachmentURI(path, table)
 	kind, _, _ := strings.Cut(mime.TypeByExtension(filepath.Ext(path)), ";")
 	image := offers.Images && strings.HasPrefix(kind, "image/") && kind != "image/svg+xml"
 	audio := offers.Audio && strings.HasPrefix(kind, "audio/")
 	if info.Size() > maxAttachment || !image && !audio && !offers.EmbeddedResources {
+		if !shared {
+			return nil, fmt.Errorf("%w: the agent takes %s only as a link, and it is %w", ErrUnsupported, path, mounts.ErrOutside)
+		}
 		return &acp.ResourceLink{URI: uri, Name: info.Name(), MIMEType: kind, Size: new(info.Size())}, nil
 	}
 	data, err := os.ReadFile(path)

@@ -34,6 +34,10 @@ type Options struct {
 	// A nil Logger in it means the one below.
 	Teardown teardown.Options
 
+	// Remote, if set, says that the agent runs in a container or on another
+	// machine, and which folders it shares with this one.
+	Remote *Remote
+
 	// AuthMethod is used when the agent answers a call with "authentication
 	// required". The driver authenticates, and tries the call once more. If it is
 	// empty, the call fails with an [*AuthError]. The driver never picks a method

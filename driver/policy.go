@@ -124,6 +124,8 @@ func Ask(timeout time.Duration, ask Policy) Policy {
 // session's. Links are resolved, also on the way to a file that does not exist.
 // A checkout can bring links, so a dir allows nothing if it is spelled inside the
 // session's directories but a link leads it out of them.
+//
+// For a [Remote] agent the dirs are ours, and only paths in a mount can be placed.
 func AllowPaths(dirs ...string) Policy { return onPaths(Allow(), pathrule.Allows, dirs) }
 
 // RejectPaths refuses a tool call of any kind that names a path inside dirs,
@@ -136,11 +138,7 @@ func RejectPaths(dirs ...string) Policy { return onPaths(Reject(), pathrule.Touc
 func onPaths(d Decision, rule func(pathrule.Session, []string, *acp.ToolCall) (bool, error), dirs []string) Policy {
 	dirs = slices.Clone(dirs)
 	return func(_ context.Context, r PermissionRequest) (Decision, error) {
-		var session pathrule.Session
-		if r.Session != nil {
-			session = r.Session.cfg.dirs()
-		}
-		if holds, err := rule(session, dirs, &r.ToolCall.ToolCall); !holds {
+		if holds, err := rule(r.Session.pathRules(), dirs, &r.ToolCall.ToolCall); !holds {
 			return Decision{}, err
 		}
 		return d, nil

@@ -26,6 +26,9 @@ type Pool struct {
 // start the warm spares, and does not wait for them. The error says what is
 // wrong with cfg: a command that cannot start is reported by [Pool.Acquire].
 func NewPool(cmd Command, cfg PoolConfig) (*Pool, error) {
+	if err := cfg.Options.checkRemote(&cmd); err != nil {
+		return nil, fmt.Errorf("new pool: %w", err)
+	}
 	return newPool(cfg, func(ctx context.Context, opts *Options, dirs []string) (*Agent, error) {
 		cmd := cmd
 		if cfg.Confine != nil {

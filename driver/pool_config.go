@@ -65,6 +65,12 @@ func (c PoolConfig) prepare() (PoolConfig, error) {
 	if c.Confine != nil && (c.Warm > 0 || c.MaxUses > 1) {
 		return c, errors.New("with Confine each agent is started for one task, so there can be no warm spares and no reuse")
 	}
+	if c.Confine != nil && c.Options.Remote != nil {
+		return c, errRemoteConfined
+	}
+	if _, err := c.Options.mountTable(); err != nil {
+		return c, err
+	}
 	c.Options.Logger = safeLogger(c.Options.Logger)
 	c.Options.Record = recordPattern(c.Options.Record)
 	if c.Options.Stderr != nil {

@@ -21,7 +21,7 @@ import (
 // is closed.
 type Session struct {
 	agent   *Agent
-	cfg     SessionConfig
+	cfg     prepared
 	origin  Origin
 	id      acp.SessionID // set before anyone else can see the session
 	hook    hooks.Runner[SessionUpdate]
@@ -73,7 +73,7 @@ type SessionUpdate struct {
 	StartsMessage bool
 }
 
-func (a *Agent) newSession(cfg SessionConfig, origin Origin) *Session {
+func (a *Agent) newSession(cfg prepared, origin Origin) *Session {
 	s := &Session{agent: a, cfg: cfg, origin: origin, done: make(chan struct{})}
 	s.addSecrets(redact.ServerPairs(cfg.MCPServers))
 	s.host, s.sequence = s.newHost(), newSequence(cfg.WatchBytes, &a.secrets)

@@ -21,12 +21,13 @@ import (
 type SessionConfig struct {
 	// Dir is the session's working directory. For a started agent it must
 	// exist, and is made absolute. For a connected agent, which may be on
-	// another machine, a path that starts with "/" is sent as it is.
+	// another machine, a path that starts with "/" is sent as it is. With
+	// [Options.Remote], the rules of [Remote] apply instead.
 	Dir string
 	// AdditionalDirs are further directories that the session may work in.
 	AdditionalDirs []string
-	// MCPServers are for the agent to connect to. For a started agent, the
-	// command of a stdio server is looked up in PATH unless it is absolute.
+	// MCPServers are for the agent to connect to. For a started agent that is not
+	// remote, the command of a stdio server is looked up in PATH unless it is absolute.
 	MCPServers []acp.MCPServer
 	// SystemPrompt, if set, adds to or replaces the agent's instructions. It
 	// holds text only.
@@ -69,21 +70,35 @@ type SessionConfig struct {
 
 func (c *SessionConfig) dirs() []string { return append([]string{c.Dir}, c.AdditionalDirs...) }
 
-// prepare checks cfg against what the agent offers, and returns a copy whose
-// paths are absolute.
-func (a *Agent) prepare(cfg SessionConfig) (_ SessionConfig, err error) {
+// A prepared is a SessionConfig that has been checked, and whose paths are absolute.
+type prepared struct {
+	SessionConfig
+	agentDirs []string // dirs, as the agent spells them
+}
+
+// furtherDirs is nil if there are none. An empty list would be sent, even to an
+// agent that does not offer it.
+func furtherDirs(dirs []string) []string { return append([]string(nil), dirs[1:]...) }
+
+// prepare checks a config against what the agent offers.
+func (a *Agent) prepare(given SessionConfig) (cfg prepared, err error) {
+	cfg.SessionConfig = given
 	offers := a.Capabilities()
 	if len(cfg.AdditionalDirs) > 0 && !offers.AdditionalDirs {
 		return cfg, unsupported("additional directories")
 	}
 	dirs := cfg.dirs()
 	for i := range dirs {
-		if dirs[i], err = a.directory(dirs[i]); err != nil {
+		dir, err := a.locate(dirs[i])
+		if err == nil && dir.here {
+			err = checkDirectory(dir.caller)
+		}
+		if err != nil {
 			return cfg, err
 		}
+		dirs[i], cfg.agentDirs = dir.caller, append(cfg.agentDirs, dir.agent)
 	}
-	// An empty list would be sent, even to an agent that does not offer it.
-	cfg.Dir, cfg.AdditionalDirs = dirs[0], append([]string(nil), dirs[1:]...)
+	cfg.Dir, cfg.AdditionalDirs = dirs[0], furtherDirs(dirs)
 	cfg.MCPServers = slices.Clone(cfg.MCPServers)
 	for i := range cfg.MCPServers {
 		if cfg.MCPServers[i], err = a.mcpServer(cfg.MCPServers[i], offers); err != nil {
@@ -91,13 +106,6 @@ func (a *Agent) prepare(cfg SessionConfig) (_ SessionConfig, err error) {
 		}
 	}
 	return cfg, checkSystemPrompt(cfg.SystemPrompt, offers)
-}
-
-func (a *Agent) absolute(dir string) (string, error) {
-	if !a.link.local() && len(dir) > 0 && dir[0] == '/' {
-		return dir, nil
-	}
-	return absolute(dir)
 }
 
 // absolute returns the path by which the agent can reach what path names here.
@@ -118,19 +126,15 @@ func absolute(path string) (string, error) {
 	return abs, err
 }
 
-func (a *Agent) directory(dir string) (string, error) {
-	dir, err := a.absolute(dir)
-	if err != nil || !a.link.local() {
-		return dir, err
-	}
+func checkDirectory(dir string) error {
 	info, err := os.Stat(dir)
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
-		return "", fmt.Errorf("directory %q: %w", dir, pathErr.Err)
+		return fmt.Errorf("directory %q: %w", dir, pathErr.Err)
 	}
 	if err == nil && !info.IsDir() {
 		err = fmt.Errorf("directory %q: not a directory", dir)
 	}
-	return dir, err
+	return err
 }
 
 func (a *Agent) mcpServer(server acp.MCPServer, offers Capabilities) (acp.MCPServer, error) {
@@ -146,7 +150,7 @@ func (a *Agent) mcpServer(server acp.MCPServer, offers Capabilities) (acp.MCPSer
 			return nil, unsupported(fmt.Sprintf("MCP over SSE, which server %q needs", s.Name))
 		}
 	case *acp.MCPServerStdio:
-		if !a.link.local() || filepath.IsAbs(s.Command) {
+		if !a.link.local() || a.mounts != nil || filepath.IsAbs(s.Command) {
 			break
 		}
 		path, err := exec.LookPath(s.Command)

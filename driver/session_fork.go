@@ -29,8 +29,8 @@ func (s *Session) Fork(ctx context.Context, cfg SessionConfig) (*Session, error)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", ext.MethodFork, err)
 	}
-	return s.bookmark().open(ctx, cfg, func(cfg SessionConfig) (*Session, error) {
-		cfg, err := a.prepare(cfg)
+	return s.bookmark().open(ctx, cfg, func(config SessionConfig) (*Session, error) {
+		cfg, err := a.prepare(config)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", ext.MethodFork, err)
 		}

@@ -24,13 +24,13 @@ const (
 
 // NewSession opens a fresh session. Updates that the agent sends before it
 // answers are the first that [SessionConfig.OnUpdate] sees.
-func (a *Agent) NewSession(ctx context.Context, cfg SessionConfig) (*Session, error) {
-	cfg, err := a.prepare(cfg)
+func (a *Agent) NewSession(ctx context.Context, config SessionConfig) (*Session, error) {
+	cfg, err := a.prepare(config)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", acp.MethodSessionNew, err)
 	}
 	request := &acp.NewSessionRequest{
-		Cwd: cfg.Dir, AdditionalDirectories: cfg.AdditionalDirs, MCPServers: cfg.MCPServers, SystemPrompt: cfg.SystemPrompt,
+		Cwd: cfg.agentDirs[0], AdditionalDirectories: furtherDirs(cfg.agentDirs), MCPServers: cfg.MCPServers, SystemPrompt: cfg.SystemPrompt,
 		Meta: a.meta(ctx, MetaRequest{Method: acp.MethodSessionNew}, cfg.Meta),
 	}
 	s := a.newSession(cfg, OriginNew)
@@ -168,12 +168,12 @@ func (a *Agent) LoadSession(ctx context.Context, id acp.SessionID, cfg SessionCo
 	return s.configure(ctx)
 }
 
-func (a *Agent) restore(ctx context.Context, id acp.SessionID, cfg SessionConfig, origin Origin) (*Session, error) {
+func (a *Agent) restore(ctx context.Context, id acp.SessionID, config SessionConfig, origin Origin) (*Session, error) {
 	method := acp.MethodSessionLoad
 	if origin == OriginResumed {
 		method = acp.MethodSessionResume
 	}
-	cfg, err := a.prepare(cfg)
+	cfg, err := a.prepare(config)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", method, err)
 	}
@@ -206,10 +206,10 @@ func (a *Agent) restore(ctx context.Context, id acp.SessionID, cfg SessionConfig
 
 // storedRequest returns the parameters of a load, a resume or a fork, which have
 // the same fields.
-func (a *Agent) storedRequest(ctx context.Context, method string, id acp.SessionID, cfg SessionConfig) *acp.LoadSessionRequest {
+func (a *Agent) storedRequest(ctx context.Context, method string, id acp.SessionID, cfg prepared) *acp.LoadSessionRequest {
 	return &acp.LoadSessionRequest{
 		SessionID: id,
-		Cwd:       cfg.Dir, AdditionalDirectories: cfg.AdditionalDirs, MCPServers: cfg.MCPServers, SystemPrompt: cfg.SystemPrompt,
+		Cwd:       cfg.agentDirs[0], AdditionalDirectories: furtherDirs(cfg.agentDirs), MCPServers: cfg.MCPServers, SystemPrompt: cfg.SystemPrompt,
 		Meta: a.meta(ctx, MetaRequest{Method: method}, cfg.Meta),
 	}
 }

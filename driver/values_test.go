@@ -58,7 +58,7 @@ func TestAttachTakesTheRichestFormOffered(t *testing.T) {
 		if err := os.WriteFile(path, []byte(c.data), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		got, err := attach(path, c.offers)
+		got, err := attach(path, c.offers, nil)
 		if diff := cmp.Diff(c.want, got, noURI); err != nil || diff != "" {
 			t.Errorf("%s: %v (-want +got):\n%s", c.name, err, diff)
 		}
@@ -66,7 +66,7 @@ func TestAttachTakesTheRichestFormOffered(t *testing.T) {
 			t.Errorf("URI = %q", link.URI)
 		}
 	}
-	if _, err := attach(dir, all); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+	if _, err := attach(dir, all, nil); err == nil || !strings.Contains(err.Error(), "not a regular file") {
 		t.Errorf("a directory gives %v", err)
 	}
 }

@@ -22,9 +22,13 @@ func (h *Host) ReadFile(ctx context.Context, asked *acp.ReadTextFileRequest) (Bu
 	if window.Skip < 0 || window.Lines < 0 {
 		return nil, invalidParams("line and limit must not be negative")
 	}
-	read := func() (string, error) { return h.files.Read(ctx, asked.Path, window) }
+	path, err := h.local(asked.Path)
+	if err != nil {
+		return nil, fileError(asked.Path, err)
+	}
+	read := func() (string, error) { return h.files.Read(ctx, path, window) }
 	if h.cfg.Check != nil {
-		file, err := h.files.Locate(asked.Path)
+		file, err := h.files.Locate(path)
 		if err != nil {
 			return nil, fileError(asked.Path, err)
 		}
@@ -47,7 +51,11 @@ func (h *Host) WriteFile(ctx context.Context, asked *acp.WriteTextFileRequest, p
 	if limit := h.cfg.MaxFileBytes; len(asked.Content) > limit {
 		return fileError(asked.Path, fmt.Errorf("%w: the limit is %d bytes", workspace.ErrTooLarge, limit))
 	}
-	file, err := h.files.Locate(asked.Path)
+	path, err := h.local(asked.Path)
+	if err != nil {
+		return fileError(asked.Path, err)
+	}
+	file, err := h.files.Locate(path)
 	if err != nil {
 		return fileError(asked.Path, err)
 	}
@@ -65,6 +73,14 @@ func (h *Host) WriteFile(ctx context.Context, asked *acp.WriteTextFileRequest, p
 	}
 	defer h.work.Done()
 	return fileError(asked.Path, file.Write(ctx, asked.Content))
+}
+
+// local returns our path for one of the agent's.
+func (h *Host) local(path string) (string, error) {
+	if h.cfg.Mounts == nil {
+		return path, nil
+	}
+	return h.cfg.Mounts.Local(path)
 }
 
 // fileError names the path as the agent spelled it, and the cause.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver/internal/leftover"
+	"github.com/acpdrive/acpdrive/driver/internal/mounts"
 	"github.com/acpdrive/acpdrive/driver/internal/workspace"
 	"github.com/acpdrive/acpdrive/teardown"
 )
@@ -18,6 +19,8 @@ import (
 type Config struct {
 	// Dirs are the directories whose files are served. Nil serves none.
 	Dirs []string
+	// Mounts, unless nil, say where a remote agent's paths are here.
+	Mounts *mounts.Table
 	// MaxFileBytes is the most text in one read or write. Zero means 16 MiB.
 	MaxFileBytes int
 	// Check, if set, may refuse access to a file inside Dirs.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/mounts"
 	"github.com/acpdrive/acpdrive/driver/internal/terminal"
 	"github.com/acpdrive/acpdrive/teardown"
 )
@@ -78,7 +79,7 @@ func (h *Host) Shown(id acp.TerminalID) *Terminal { return h.terminals.shown(id)
 
 // CreateTerminal serves terminal/create.
 func (h *Host) CreateTerminal(ctx context.Context, asked *acp.CreateTerminalRequest) (*acp.CreateTerminalResponse, error) {
-	if err := checkTerminalRequest(asked); err != nil {
+	if err := h.checkTerminalRequest(asked); err != nil {
 		return nil, err
 	}
 	limit := h.cfg.MaxOutputBytes
@@ -102,13 +103,17 @@ func (h *Host) CreateTerminal(ctx context.Context, asked *acp.CreateTerminalRequ
 	return &acp.CreateTerminalResponse{TerminalID: t.id}, nil
 }
 
-func checkTerminalRequest(asked *acp.CreateTerminalRequest) error {
+func (h *Host) checkTerminalRequest(asked *acp.CreateTerminalRequest) error {
+	isAbs := filepath.IsAbs
+	if h.cfg.Mounts != nil {
+		isAbs = mounts.IsAbs
+	}
 	switch {
 	case strings.TrimSpace(asked.Command) == "":
 		return invalidParams("command is empty")
 	case asked.OutputByteLimit != nil && *asked.OutputByteLimit < 0:
 		return invalidParams("outputByteLimit must not be negative")
-	case asked.Cwd != "" && !filepath.IsAbs(asked.Cwd):
+	case asked.Cwd != "" && !isAbs(asked.Cwd):
 		return invalidParams("cwd %.1000q is not absolute", asked.Cwd)
 	case len(asked.Env) > maxVariables:
 		return invalidParams("env has over %d variables", maxVariables)

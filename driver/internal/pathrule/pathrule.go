@@ -10,12 +10,25 @@ import (
 	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/mounts"
 	"github.com/acpdrive/acpdrive/driver/internal/workspace"
 )
 
-// Session lists a session's directories, the working directory first. It is
-// empty for a request that has no session, and then only absolute paths work.
-type Session []string
+// A Session says where a session works. It is zero for a request that has no
+// session, and then only absolute paths work.
+type Session struct {
+	// Dirs are its directories, the working directory first. Those that only a
+	// remote agent has are behind [mounts.Prefix].
+	Dirs []string
+	// Mounts is nil unless the agent is remote. AgentDir is then its path for Dirs[0].
+	Mounts   *mounts.Table
+	AgentDir string
+}
+
+// isRemote reports whether dir is a directory that only the agent has.
+func (s Session) isRemote(dir string) bool {
+	return s.Mounts != nil && strings.HasPrefix(dir, mounts.Prefix)
+}
 
 // Allows reports whether call is about files, and all of them are inside dirs.
 func Allows(s Session, dirs []string, call *acp.ToolCall) (bool, error) {
@@ -42,6 +55,15 @@ func Touches(s Session, dirs []string, call *acp.ToolCall) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	if s.Mounts != nil {
+		for _, dir := range dirs { // a link on the way may lead elsewhere for the agent
+			if filepath.IsAbs(dir) {
+				rejected = append(rejected, s.Mounts.Followed(dir)...)
+			} else {
+				rejected = append(rejected, s.Mounts.Meanings(fromAgentDir(s, filepath.ToSlash(dir)), false)...)
+			}
+		}
+	}
 	touches := func(place string) bool {
 		return slices.ContainsFunc(rejected, func(dir string) bool {
 			return mayHold(dir, place) || removes(call) && mayHold(place, dir)
@@ -49,7 +71,7 @@ func Touches(s Session, dirs []string, call *acp.ToolCall) (bool, error) {
 	}
 	return slices.ContainsFunc(namedPaths(call), func(path string) bool {
 		places := meanings(s, path, true)
-		return places == nil || slices.ContainsFunc(places, touches) || touches(filepath.Clean(fromSession(s, path)))
+		return places == nil || slices.ContainsFunc(places, touches) || touches(spelled(s, path))
 	}), nil
 }
 
@@ -89,10 +111,13 @@ func removes(call *acp.ToolCall) bool {
 // policyDirs resolves the dirs of a policy. No dirs mean the session's.
 func policyDirs(s Session, dirs []string) (resolved []string, _ error) {
 	if len(dirs) == 0 {
-		dirs = s
+		dirs = s.Dirs
 	}
 	for _, dir := range dirs {
 		real, err := workspace.Resolve(fromSession(s, dir))
+		if s.isRemote(fromSession(s, dir)) {
+			err = mounts.ErrOutside
+		}
 		if err != nil {
 			return nil, &os.PathError{Op: "resolve", Path: dir, Err: err}
 		}
@@ -103,15 +128,16 @@ func policyDirs(s Session, dirs []string) (resolved []string, _ error) {
 
 // allowedDirs is policyDirs less those that a link takes out of the session's.
 func allowedDirs(s Session, dirs []string) (allowed []string, _ error) {
-	resolved, err := policyDirs(s, dirs)
-	if err != nil || s == nil || len(dirs) == 0 {
-		return resolved, err
+	ours := Session{Dirs: slices.DeleteFunc(slices.Clone(s.Dirs), s.isRemote)}
+	own, err := policyDirs(ours, nil)
+	if err != nil || len(dirs) == 0 {
+		return own, err
 	}
-	own, err := policyDirs(s, nil)
+	resolved, err := policyDirs(s, dirs)
 	if err != nil {
 		return nil, err
 	}
-	spellings := slices.Concat(s, own)
+	spellings := slices.Concat(ours.Dirs, own)
 	for i, real := range resolved {
 		if insideAny(own, real) || !insideAny(spellings, filepath.Clean(fromSession(s, dirs[i]))) {
 			allowed = append(allowed, real)
@@ -121,10 +147,26 @@ func allowedDirs(s Session, dirs []string) (allowed []string, _ error) {
 }
 
 func fromSession(s Session, path string) string {
-	if s == nil || filepath.IsAbs(path) {
+	if s.Dirs == nil || filepath.IsAbs(path) || s.isRemote(path) {
 		return path
 	}
-	return s[0] + string(filepath.Separator) + path // Join would take ".." before links
+	return s.Dirs[0] + string(filepath.Separator) + path // Join would take ".." before links
+}
+
+// fromAgentDir is fromSession for a remote agent's path.
+func fromAgentDir(s Session, path string) string {
+	if mounts.IsAbs(path) {
+		return path
+	}
+	return s.AgentDir + "/" + path
+}
+
+// spelled returns the place that a tool's path would name if there were no links.
+func spelled(s Session, path string) string {
+	if s.Mounts != nil {
+		return s.Mounts.Spelled(fromAgentDir(s, path))
+	}
+	return filepath.Clean(fromSession(s, path))
 }
 
 // meanings returns each place that a tool may take path to mean, or nil if
@@ -132,8 +174,15 @@ func fromSession(s Session, path string) string {
 // entry, a path that ends in a link also means the link itself.
 func meanings(s Session, path string, entry bool) (places []string) {
 	first, _, _ := strings.Cut(filepath.ToSlash(path), "/")
-	if !filepath.IsAbs(path) && (first == "" || first[0] == '~' || strings.HasSuffix(first, ":") || filepath.VolumeName(path) != "") {
+	isAbs := filepath.IsAbs
+	if s.Mounts != nil {
+		isAbs = mounts.IsAbs
+	}
+	if !isAbs(path) && (first == "" || first[0] == '~' || strings.HasSuffix(first, ":") || filepath.VolumeName(path) != "") {
 		return nil
+	}
+	if s.Mounts != nil {
+		return s.Mounts.Meanings(fromAgentDir(s, path), entry)
 	}
 	path = fromSession(s, path)
 	for _, spelling := range slices.Compact([]string{path, filepath.Clean(path)}) {

@@ -10,10 +10,12 @@ import (
 	"syscall"
 )
 
+const separator = string(filepath.Separator)
+
+// The bounds of a walk.
 const (
-	separator = string(filepath.Separator)
-	maxLinks  = 40      // as on Linux
-	maxPath   = 4 << 10 // likewise; it bounds the cost of a walk
+	MaxLinks = 40      // as on Linux
+	MaxPath  = 4 << 10 // likewise; it bounds the cost of a walk
 )
 
 // Resolve returns the absolute path with no link or ".." left in it. Unlike
@@ -21,22 +23,22 @@ const (
 // It fails if it cannot tell whether a name on the way is a link.
 func Resolve(path string) (string, error) {
 	if !filepath.IsAbs(path) {
-		return "", errRelative
+		return "", ErrRelative
 	}
 	return walk("", path)
 }
 
 // walk resolves rest from at, which has no links in it.
 func walk(at, rest string) (string, error) {
-	if len(rest) > maxPath {
-		return "", errTooLong
+	if len(rest) > MaxPath {
+		return "", ErrTooLong
 	}
 	at, rest = enter(at, rest)
 	for links := 0; rest != ""; {
 		var name string
 		name, rest, _ = strings.Cut(rest, separator)
 		next := filepath.Join(at, name)
-		target, err := readLink(next)
+		target, err := ReadLink(next)
 		if err != nil {
 			return "", err
 		}
@@ -44,8 +46,8 @@ func walk(at, rest string) (string, error) {
 			at = next
 			continue
 		}
-		if links++; links > maxLinks {
-			return "", errLoop
+		if links++; links > MaxLinks {
+			return "", ErrLoop
 		}
 		at, rest = enter(at, target+separator+rest)
 	}
@@ -66,10 +68,10 @@ func enter(at, path string) (string, string) {
 	return at, path
 }
 
-// readLink returns "" for what is known to be no link. A name that we cannot
+// ReadLink returns "" for what is known to be no link. A name that we cannot
 // look at may be one: a short path can lead to a place whose own path is too
 // long to use, and the agent may have rights that we lack.
-func readLink(path string) (target string, _ error) {
+func ReadLink(path string) (target string, _ error) {
 	info, err := os.Lstat(path)
 	if err == nil && mayBeLink(info) {
 		target, err = os.Readlink(path)
@@ -78,7 +80,7 @@ func readLink(path string) (target string, _ error) {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return "", nil
 	case errors.Is(err, syscall.ENAMETOOLONG):
-		return "", errTooLong
+		return "", ErrTooLong
 	}
 	return target, err
 }

@@ -18,10 +18,10 @@ const (
 	ErrNotText    Refusal = "not UTF-8 text"
 	ErrTooLarge   Refusal = "too large"
 	errNotRegular Refusal = "not a regular file"
-	errLoop       Refusal = "too many levels of symbolic links"
+	ErrLoop       Refusal = "too many levels of symbolic links"
 	errChanged    Refusal = "the path changed while the request was served"
-	errTooLong    Refusal = "path is too long"
-	errRelative   Refusal = "path is not absolute"
+	ErrTooLong    Refusal = "path is too long"
+	ErrRelative   Refusal = "path is not absolute"
 )
 
 // A Workspace is a set of directories. It holds no descriptor, and is safe for
