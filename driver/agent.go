@@ -14,6 +14,7 @@ import (
 	"github.com/acpdrive/acpdrive/driver/internal/leftover"
 	"github.com/acpdrive/acpdrive/driver/internal/mounts"
 	"github.com/acpdrive/acpdrive/driver/internal/routes"
+	"github.com/acpdrive/acpdrive/internal/child"
 	"github.com/acpdrive/acpdrive/internal/redact"
 	"github.com/acpdrive/acpdrive/internal/rpc"
 	"github.com/acpdrive/acpdrive/internal/transcript"
@@ -86,15 +87,20 @@ func Start(ctx context.Context, cmd Command, opts *Options) (*Agent, error) {
 }
 
 // Connect shakes hands with an agent that is reached through conn, and owns
-// conn from then on: if Connect fails, conn has been shut down. If conn is a
-// [*stdio.Process], the agent has its PID, standard error, exit and report.
+// conn from then on: if Connect fails, conn has been shut down.
+//
+// If conn is a [*stdio.Process], the agent has all that [Start] gives: exit, report,
+// events, standard error, redaction, and its environment for terminals. It is ended
+// by the teardown options that it was started with. Its paths are not checked, as
+// for any other Conn.
 func Connect(ctx context.Context, conn Conn, opts *Options) (*Agent, error) {
 	a, err := newAgent(ctx, opts)
+	if err == nil {
+		err = a.connect(conn)
+	}
 	if err != nil {
 		err = both(err, conn.Shutdown(ctx))
 	} else {
-		a.link = connLink(conn)
-		a.attach()
 		err = a.handshake(ctx)
 	}
 	if err != nil {
@@ -125,24 +131,13 @@ func newAgent(ctx context.Context, opts *Options) (a *Agent, err error) {
 
 func (a *Agent) spawn(cmd Command) error {
 	run, stop := cmd.forTeardown(), a.teardownOptions(nil)
-	a.secrets.Add(redact.Credentials(append(redact.ArgumentPairs(run.Args), run.Env...))...)
-	if a.observed() {
-		// An agent that exits at once is swept at once. Events wait until the
-		// Agent is set up, and the spawn is the first of them.
-		ready := make(chan struct{})
-		defer close(ready)
-		a.enqueue(0, func() { <-ready })
-		a.emit(Event{Kind: EventSpawn})
-	}
+	defer a.announce(run)()
 	proc, err := stdio.Start(run, &stop, &stdio.Options{MaxMessageBytes: a.opts.MaxMessageBytes, Stderr: a.stderrWriter()})
 	if err != nil {
 		return both(err, a.closeRecord())
 	}
-	a.link = link{conn: proc, proc: proc, cmd: &cmd}
-	if a.log != silent {
-		a.log = a.log.With("agent", a.PID())
-	}
-	a.attach()
+	child.Of(proc).TakeCommand() // cmd is smaller
+	a.attachProcess(link{conn: proc, proc: proc, cmd: &cmd, started: true})
 	return nil
 }
 

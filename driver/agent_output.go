@@ -2,6 +2,7 @@ package driver
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"strings"
 	"sync"
@@ -61,14 +62,20 @@ func (a *Agent) showLogin(line []byte) bool {
 
 // stderrWriter returns where the agent's standard error is copied to, or nil.
 func (a *Agent) stderrWriter() io.Writer {
+	output := a.outputWriter()
+	if output == nil || a.opts.Stderr == nil {
+		return cmp.Or(output, a.opts.Stderr)
+	}
+	return io.MultiWriter(output, a.opts.Stderr)
+}
+
+// outputWriter makes the writer that feeds OnOutput, or returns nil. It is called once.
+func (a *Agent) outputWriter() io.Writer {
 	if a.opts.OnOutput == nil {
-		return a.opts.Stderr
+		return nil
 	}
 	a.stderrLines = &lineWriter{emit: a.output}
-	if a.opts.Stderr == nil {
-		return a.stderrLines
-	}
-	return io.MultiWriter(a.stderrLines, a.opts.Stderr)
+	return a.stderrLines
 }
 
 // A lineWriter calls emit with each line that is written to it.

@@ -116,18 +116,26 @@ func (a *Agent) teardownOptions(s *Session) teardown.Options {
 		if hook := a.opts.Teardown.OnSignal; hook != nil {
 			recovery.Call(opts.Logger, "OnSignal", func() { hook(signal) })
 		}
-		a.emitSized(Event{Kind: EventSignal, Session: s, Signal: &signal}, eventSize)
+		a.signalled(s, signal)
 	}
 	opts.OnLimit = func(kill teardown.LimitKill) {
-		if s == nil {
-			a.lastKill.Store(&datedKill{kill, time.Now()})
-		}
-		a.emitSized(Event{Kind: EventLimit, Session: s, LimitKill: &kill}, eventSize)
+		a.limited(s, kill)
 		if hook := a.opts.Teardown.OnLimit; hook != nil {
 			hook(kill)
 		}
 	}
 	return opts
+}
+
+func (a *Agent) signalled(s *Session, signal teardown.Signal) {
+	a.emitSized(Event{Kind: EventSignal, Session: s, Signal: &signal}, eventSize)
+}
+
+func (a *Agent) limited(s *Session, kill teardown.LimitKill) {
+	if s == nil {
+		a.lastKill.Store(&datedKill{kill, time.Now()})
+	}
+	a.emitSized(Event{Kind: EventLimit, Session: s, LimitKill: &kill}, eventSize)
 }
 
 // enqueue adds a call to the agent's queue of hooks. If the queue is full, the call

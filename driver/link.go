@@ -27,14 +27,10 @@ type Conn interface {
 // A link is how an agent is reached: through a process that Start ran, or through
 // the caller's Conn. Only this file tells the two apart.
 type link struct {
-	conn Conn
-	proc *stdio.Process // conn, if that is a process
-	cmd  *Command       // nil for Connect
-}
-
-func connLink(conn Conn) link {
-	proc, _ := conn.(*stdio.Process)
-	return link{conn: conn, proc: proc}
+	conn    Conn
+	proc    *stdio.Process // conn, if that is a process
+	cmd     *Command       // of proc
+	started bool           // by Start
 }
 
 // An exit can follow the end of the agent's output, and is then given as its cause.
@@ -46,8 +42,9 @@ const (
 	exitingLag = 3 * time.Second
 )
 
-// local reports whether the agent's paths and programs are this machine's.
-func (l *link) local() bool { return l.cmd != nil }
+// local reports whether the agent's paths and programs are known to be this
+// machine's, unless Options.Remote says otherwise.
+func (l *link) local() bool { return l.started }
 
 // stream returns the lines behind a Conn of package stdio, or nil. It goes by the
 // exact type: a Conn that embeds one, to watch what it carries, must not be bypassed.

@@ -86,7 +86,7 @@ type Options struct {
 	// that are named like credentials, are redacted without being listed.
 	Secrets []string
 
-	// MaxMessageBytes is the largest message taken from a started agent. A
+	// MaxMessageBytes is the largest message taken from an agent's process. A
 	// larger one ends the agent with [ErrMessageTooLarge]. Zero means 64 MiB.
 	MaxMessageBytes int
 	// MaxQueueBytes bounds the updates that wait for one consumer, and what a

@@ -31,6 +31,9 @@ func New(r io.Reader, w io.Writer, limit int) *Stream {
 	return &Stream{lines: lineReader{src: r, limit: limit}, w: w, tryWrite: pipe.TryWriter(w), writing: make(chan struct{}, 1)}
 }
 
+// SetLimit replaces the limit that New was given. It must not be called during a read.
+func (s *Stream) SetLimit(limit int) { s.lines.limit = limit }
+
 // A Holder lets a public type that embeds it give its Stream to [Of], and to
 // nobody outside this module.
 type Holder struct{ stream *Stream }

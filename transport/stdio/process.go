@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/acpdrive/acpdrive/internal/child"
 	"github.com/acpdrive/acpdrive/internal/lines"
 	"github.com/acpdrive/acpdrive/internal/pipe"
-	"github.com/acpdrive/acpdrive/internal/recovery"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
@@ -27,11 +27,13 @@ const stderrWait = time.Second
 // error is always drained.
 type Process struct {
 	framing
+	started
 	tree     *teardown.Process
-	stderr   stderrTail
 	caughtUp chan struct{} // the child's own standard error has been read
 	released chan struct{} // the pipes are closed
 }
+
+type started = child.Holder
 
 // Start runs cmd as [teardown.Start] does, on pipes of its own: cmd's Stdin,
 // Stdout, Stderr and Hangup are replaced. The pipes are released when teardown
@@ -56,6 +58,7 @@ func Start(cmd teardown.Command, stop *teardown.Options, opts *Options) (*Proces
 		}
 	}
 
+	c, stop := child.New(cmd, *cmp.Or(stop, &teardown.Options{}), cmp.Or(opts, &Options{}).Stderr)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, childErr
 	cmd.Hangup = func() { closeFiles(stdin) }
 	tree, err := teardown.Start(cmd, stop)
@@ -66,13 +69,9 @@ func Start(cmd teardown.Command, stop *teardown.Options, opts *Options) (*Proces
 	p := &Process{
 		framing:  frame(stdout, stdin, opts),
 		tree:     tree,
-		stderr:   newStderrTail(),
+		started:  child.Hold(c),
 		caughtUp: make(chan struct{}),
 		released: make(chan struct{}),
-	}
-	if opts != nil {
-		p.stderr.copyTo = opts.Stderr
-		p.stderr.log = recovery.Logger(cmp.Or(stop, &teardown.Options{}).Logger)
 	}
 	go p.drainStderr(stderr)
 	go func() {
@@ -102,9 +101,9 @@ func closeFiles(files ...*os.File) {
 
 func (p *Process) drainStderr(stderr *pipe.Output) {
 	buf := make([]byte, 512) // every idle agent holds it
-	_, _ = io.CopyBuffer(&p.stderr, stderr, buf)
+	_, _ = io.CopyBuffer(child.Of(p), stderr, buf)
 	close(p.caughtUp)
-	stderr.Drain(&p.stderr, buf)
+	stderr.Drain(child.Of(p), buf)
 }
 
 // ReadMessage is as [Stream.ReadMessage].
@@ -126,13 +125,20 @@ func (p *Process) Stderr() string {
 		p.awaitStderr()
 	default:
 	}
-	return p.stderr.String()
+	return child.Of(p).Stderr()
 }
 
 func (p *Process) awaitStderr() {
-	select {
-	case <-p.caughtUp:
-	case <-time.After(stderrWait):
+	late := time.After(stderrWait)
+	for _, step := range []<-chan struct{}{p.caughtUp, child.Of(p).Replayed()} {
+		if step == nil {
+			continue
+		}
+		select {
+		case <-step:
+		case <-late:
+			return
+		}
 	}
 }
 

@@ -59,12 +59,13 @@ func TestTheDriversMechanismsImportOnlyWhatIsBelowThem(t *testing.T) {
 		"ext":       {"acp"},
 		"tools":     {"driver/internal/memsize", "driver/internal/ext", "acp"},
 		"routes":    {"acp", "driver/internal/queue"},
-		"pathrule":  {"acp", "driver/internal/workspace"},
+		"mounts":    {"acp", "driver/internal/workspace"},
+		"pathrule":  {"acp", "driver/internal/mounts", "driver/internal/workspace"},
 		"terminal":  {"teardown"},
 		"form":      {"acp"},
 		"memsize":   nil,
 		"leftover":  {"teardown"},
-		"host":      {"driver/internal/leftover", "acp", "teardown", "driver/internal/terminal", "driver/internal/workspace"},
+		"host":      {"driver/internal/mounts", "driver/internal/leftover", "acp", "teardown", "driver/internal/terminal", "driver/internal/workspace"},
 		"pool":      {"teardown", "driver/internal/leftover", "driver/internal/hooks"},
 	}
 	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"driver/internal/...").Output()
