@@ -55,11 +55,17 @@ type FileRequest struct {
 //
 // This is not a sandbox: a command may run anywhere and do whatever this
 // process can, unless Prepare wraps it in one.
+//
+// A [Remote] agent's commands run here too. Its path is replaced by ours in the
+// directory, the program, and each argument or variable that is one path in a mount.
+// Other text is not changed. Unless Prepare sets another Path, a command is refused
+// if its program is outside the mounts, or if other text names a mount. A directory
+// outside the mounts is spelled "remote:/its/path", and refused if Prepare leaves it.
 type Terminals struct {
 	// Env derives a command's environment from the agent's own, so what
 	// [Command.Env] withholds stays withheld unless it is set here. The
-	// variables that the agent asks for come last. After [Connect], this
-	// process's environment stands for the agent's.
+	// variables that the agent asks for come last. If the agent has no process
+	// here, this process's environment stands for the agent's.
 	Env Env
 	// Shell runs a whole command line, as Shell -c LINE. Empty means /bin/sh, or
 	// cmd.exe on Windows. Since cmd.exe cannot run several lines, or run in a UNC

@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver/internal/host"
+	"github.com/acpdrive/acpdrive/driver/internal/mounts"
 	"github.com/acpdrive/acpdrive/driver/internal/terminal"
 	"github.com/acpdrive/acpdrive/driver/internal/workspace"
 	"github.com/acpdrive/acpdrive/internal/rpc"
@@ -24,9 +25,9 @@ func (s *Session) newHost() *host.Host {
 	if a.opts.Files == nil && a.opts.Terminals == nil {
 		return nil
 	}
-	var cfg host.Config
+	cfg := host.Config{Mounts: a.mounts}
 	if f := a.opts.Files; f != nil {
-		cfg.Dirs, cfg.MaxFileBytes = s.cfg.dirs(), f.MaxBytes
+		cfg.Dirs, cfg.MaxFileBytes = s.markedDirs(), f.MaxBytes
 		// Gemini CLI reads each file before it creates it, and gives up on any
 		// error: it looks for "Resource not found" in String(error), which is
 		// always "[object Object]". It writes only after empty text.
@@ -58,19 +59,27 @@ func (s *Session) terminalCommand(ctx context.Context, asked *acp.CreateTerminal
 	}
 	r := &TerminalRequest{Session: s, Asked: *asked}
 	cmd := &r.Command
-	*cmd = Command{Dir: cmp.Or(asked.Cwd, s.cfg.Dir), Env: a.opts.Terminals.Env.after(own.Env), SysProcAttr: own.SysProcAttr, Confine: a.link.confinement()}
-	for _, v := range asked.Env {
+	local, unfit := s.localCommand(*asked)
+	*cmd = Command{Dir: local.Cwd, Env: a.opts.Terminals.Env.after(own.Env), SysProcAttr: own.SysProcAttr, Confine: a.link.confinement()}
+	for _, v := range local.Env {
 		cmd.Env.set(v.Name, v.Value)
 	}
 	lookup := terminal.Lookup{Dir: cmd.Dir, Path: cmd.Env.get("PATH"), Shell: a.opts.Terminals.Shell}
-	program, args, missing := lookup.Program(asked.Command, slices.Clone(asked.Args))
+	program, args, missing := lookup.Program(local.Command, local.Args)
 	cmd.Path, cmd.Args = program, args
 	err = s.addTerminalSecrets(cmd.Env)
 	if prepare := a.opts.Terminals.Prepare; prepare != nil && err == nil {
 		refusal := known(prepare(ctx, r))
 		err = cmp.Or(s.addTerminalSecrets(cmd.Env), refusal) // the refusal may quote what did not fit
 	}
-	if err == nil && missing && cmd.Path == program {
+	switch {
+	case err != nil:
+	case a.mounts != nil && strings.HasPrefix(cmd.Dir, mounts.Prefix):
+		err = invalidParams(fmt.Sprintf("cwd %.1000q: %v", strings.TrimPrefix(cmd.Dir, mounts.Prefix), mounts.ErrOutside))
+	case cmd.Path != program: // Prepare runs it another way
+	case unfit != nil:
+		err = invalidParams(unfit.Error())
+	case missing:
 		err = fmt.Errorf("start %.1000q: executable file not found in the command's PATH", program)
 	}
 	run := cmd.forTeardown()
