@@ -48,7 +48,9 @@ killed, it is ended with all that it started. Its workspace is this directory.`,
 				return usagef("unexpected argument %q: put -- before the command", own[0])
 			}
 			run, stop, err := flags.build(a, command)
-			if err != nil {
+			if errors.Is(err, errNotInPath) {
+				return &codedError{exitNotFound, err}
+			} else if err != nil {
 				return err
 			}
 			return a.exec(run, stop)

@@ -104,6 +104,15 @@ func TestExecGivesAShellsExitCodes(t *testing.T) {
 	}
 }
 
+func TestExecGives127ForAnAgentThatIsNotInstalled(t *testing.T) {
+	t.Parallel()
+	c := newClient(t, t.TempDir(), "exec", "--agent", "claude")
+	c.Env = append(c.Env, "PATH="+t.TempDir())
+	if c.wantExit(127); !strings.Contains(c.stderr.String(), "npm install") {
+		t.Errorf("stderr does not say how to install it: %s", &c.stderr)
+	}
+}
+
 func TestExecLeavesNothing(t *testing.T) {
 	t.Parallel()
 	const deaf, reads = "exec sleep 100", "cat; exit 9"

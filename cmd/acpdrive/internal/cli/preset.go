@@ -16,6 +16,8 @@ import (
 
 const stubPreset = "stub"
 
+var errNotInPath = errors.New("not in PATH")
+
 // presets are the agents that --agent knows, besides the stub.
 var presets = map[string]struct {
 	command    []string
@@ -35,7 +37,7 @@ func presetNames() []string { return append(slices.Sorted(maps.Keys(presets)), s
 func presetCommand(name string) (driver.Command, error) {
 	p := presets[name]
 	if _, err := exec.LookPath(p.command[0]); err != nil {
-		return driver.Command{}, fmt.Errorf("%s is not in PATH; install it with: npm install -g %s", p.command[0], p.npmPackage)
+		return driver.Command{}, fmt.Errorf("%s is %w; install it with: npm install -g %s", p.command[0], errNotInPath, p.npmPackage)
 	}
 	return driver.Command{Path: p.command[0], Args: p.command[1:]}, nil
 }
