@@ -51,6 +51,9 @@ func rerunInSandbox() (int, error) {
 	}
 	// Go's caches let a test build the acpdrive command without a network.
 	env := []string{"GOPROXY=off", "GORACE=atexit_sleep_ms=0"}
+	if os.Getenv("CI") == "true" { // a test that lacks a tool must fail in there too
+		env = append(env, "CI=true")
+	}
 	for _, name := range []string{"GOCACHE", "GOMODCACHE"} {
 		if value, err := exec.Command("go", "env", name).Output(); err == nil {
 			env = append(env, name+"="+strings.TrimSpace(string(value)))
