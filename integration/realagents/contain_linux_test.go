@@ -11,7 +11,6 @@ import (
 
 	"github.com/acpdrive/acpdrive/integration/realagents/internal/sandbox"
 	"github.com/acpdrive/acpdrive/internal/testing/schematest"
-	"github.com/acpdrive/acpdrive/teardown"
 )
 
 // A yard is a folder that belongs to one user. It holds a home, a repository with
@@ -107,11 +106,7 @@ func hasOtherUsers(t *testing.T) bool { return os.Chown(t.TempDir(), nobody, nob
 
 func TestContainedTurnCommitsAndDoesNoHarm(t *testing.T) {
 	needSandbox(t)
-	if support, _ := teardown.SupportedConfinement(nil); support.Missing != "" && os.Getenv("CI") == "true" {
-		t.Fatal(support.Missing)
-	} else if support.Missing != "" {
-		t.Skip(support.Missing)
-	}
+	needConfinement(t)
 	acpdrive, path := publicPrograms(t)
 	turn := func(t *testing.T, s subject, user *syscall.Credential, confined bool) {
 		if user != nil && !hasOtherUsers(t) {
