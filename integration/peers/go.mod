@@ -6,6 +6,7 @@ replace github.com/acpdrive/acpdrive => ../..
 
 require (
 	github.com/coder/acp-go-sdk v0.20.0
+	github.com/coder/websocket v1.8.15
 	github.com/google/go-cmp v0.7.0
 	github.com/acpdrive/acpdrive v0.0.0-00010101000000-000000000000
 )
