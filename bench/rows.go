@@ -39,6 +39,7 @@ var rows = []row{
 	{"scale-receipts", func(b *bench) { scale(b, "Orphans reaped by their receipts", 100, fleet(work.Receipts)) }},
 	{"scale-batch", func(b *bench) { scale(b, "Batch tasks", 100, fleet(work.Batch, b.build(cli), b.build(fastAgent))) }},
 	{"keeper", keeperCost},
+	{"exec", execCost},
 	{"watch", watch},
 	{"runaway", runaway},
 }
@@ -76,11 +77,12 @@ func (b *bench) compare(job work.Job, unable ...client) results {
 	return b.compareOver(b.rounds, job, unable...)
 }
 
-// roundTrips is compare with more rounds. A round trip is mostly the kernel waking
-// threads, and a few rounds do not settle its median.
-func (b *bench) roundTrips(job work.Job) results {
-	return b.compareOver(max(b.rounds, b.size(41)), job)
-}
+// roundTrips is compare with more rounds.
+func (b *bench) roundTrips(job work.Job) results { return b.compareOver(b.roundTripRounds(), job) }
+
+// A round trip is mostly the kernel waking threads, and a few rounds do not settle
+// its median.
+func (b *bench) roundTripRounds() int { return max(b.rounds, b.size(41)) }
 
 func (b *bench) compareOver(rounds int, job work.Job, unable ...client) results {
 	var trials []trial
@@ -251,6 +253,14 @@ func keeperCost(b *bench) {
 	b.report.cost("A keeper's memory (PSS), as `acpdrive-keeper`", mebibytes.of(get(f[1], work.ChildMemory)))
 	b.report.cost("A keeper's threads", count.of(get(f[1], work.ChildThreads)))
 	b.report.cost("An agent's descriptors in the host, with a keeper and a receipt", count.of(get(f[1], work.Descriptors)))
+}
+
+func execCost(b *bench) {
+	direct := turns(work.Chunks, 0, b.size(3000), b.size(2000))
+	through := direct
+	through.Agent = []string{"env", "ACPDRIVE_STATE_DIR=" + b.dir, b.build(cli), "exec", "--", b.build(fastAgent)}
+	f := b.measure(b.roundTripRounds(), trial{ours, direct}, trial{ours, through})
+	b.report.target("`acpdrive exec`: time added to a round trip", get(f[1], work.P50)-get(f[0], work.P50), micros, atMost(20), bound{})
 }
 
 func watch(b *bench) {
