@@ -94,7 +94,7 @@ func TestReapWaitsForAKilledHostThatHasYetToExit(t *testing.T) {
 				}
 			}
 		}
-		defer host.Process.Release()
+		defer func() { _ = host.Process.Release() }()
 		if errno != 0 {
 			release()
 			t.Skipf("ptrace: %v", errno)
