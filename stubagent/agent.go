@@ -39,6 +39,7 @@ type agent struct {
 	shutDown context.CancelFunc
 	scripts  sync.WaitGroup
 	tools    atomic.Int64
+	v2       atomic.Bool // ACP v2 has been agreed
 
 	mu            sync.Mutex     // never held across a wait
 	client        jsontext.Value // the params of initialize
@@ -68,6 +69,12 @@ type exchange struct {
 	count       int
 	position    int
 	queuedAfter []chan struct{} // for a prompt, the done channels of the turns ahead of it
+
+	// For ACP v2.
+	onlyInV1  bool
+	accepted  atomic.Bool  // a prompt's response has been sent, and an idle will end it
+	messages  atomic.Int64 // numbers the messages of its steps
+	usersTurn atomic.Bool  // the last chunk was the user's
 
 	// For a prompt, guarded by the agent's mu.
 	steers []*exchange // accepted, and not yet taken by a step
@@ -146,7 +153,11 @@ func (a *agent) reject(id jsontext.Value, failure *rpcError) {
 // admit records a message and applies the effects that no scenario can
 // override, such as a cancel.
 func (a *agent) admit(m message, frame []byte) *exchange {
-	e := &exchange{message: m, frame: frame, ctx: a.open}
+	exists := true
+	if a.v2.Load() {
+		m.Method, exists = methodInV1(m)
+	}
+	e := &exchange{message: m, frame: frame, ctx: a.open, onlyInV1: !exists}
 	if m.Params != nil {
 		e.badParams = json.Unmarshal(m.Params, &e.params, lenient)
 	}
@@ -232,6 +243,7 @@ func (a *agent) cancelTurns(e *exchange) []*exchange {
 func (a *agent) handle(e *exchange) {
 	s := a.newScript(e)
 	steps, scripted := a.scenario.On[e.Method]
+	scripted = scripted && !e.onlyInV1
 	if e.ID == nil {
 		if scripted {
 			a.scripts.Go(func() { a.fail(s.run(steps)) })
@@ -246,6 +258,10 @@ func (a *agent) handle(e *exchange) {
 	case failure != nil:
 		s.finish(a.answer(e, nil, failure))
 	case e.Method == methodPrompt:
+		if joined, err := a.takePrompt(e); joined || err != nil {
+			s.finish(err)
+			return
+		}
 		a.scripts.Go(func() { s.finish(s.turn()) })
 	case scripted || a.mayWait(e):
 		a.scripts.Go(func() { s.finish(s.run(steps)) })
@@ -264,6 +280,9 @@ func (s *script) turn() error {
 	}
 	if len(s.exchange.queuedAfter) > 0 && s.exchange.wasCancelled() && !s.scenario.IgnoreCancel {
 		return errInterrupted
+	}
+	if err := s.accept(s.exchange); err != nil {
+		return err
 	}
 	s.rememberPrompt(s.exchange)
 	return s.run(s.stepsFor(s.prompt, s.scenario.Turn))
@@ -305,16 +324,16 @@ func (a *agent) answer(e *exchange, result any, failure *rpcError) error {
 	if e.ID == nil {
 		return fmt.Errorf("cannot answer %s: the client sent it as a notification", e.Method)
 	}
-	response := message{ID: e.ID}
-	if a.scenario.StringIDs {
-		response.ID = encode(textAt(e.ID, ""))
-	}
+	response := message{ID: a.responseID(e)}
 	if failure != nil {
 		response.Error = encode(failure)
 	} else {
 		response.Result = encode(result)
 	}
 	data := a.frame(response)
+	if a.v2.Load() {
+		data = a.answerV2(e, response)
+	}
 	// Mark the request answered before writing, so that the client's next prompt
 	// finds the session idle. Hold the output meanwhile, so that a queued turn's
 	// updates come after the answer.
@@ -324,6 +343,13 @@ func (a *agent) answer(e *exchange, result any, failure *rpcError) error {
 	})
 	a.settle(e)
 	return err
+}
+
+func (a *agent) responseID(e *exchange) jsontext.Value {
+	if a.scenario.StringIDs {
+		return encode(textAt(e.ID, ""))
+	}
+	return e.ID
 }
 
 func (a *agent) settle(e *exchange) {

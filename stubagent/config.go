@@ -93,7 +93,7 @@ func (s *script) setMode() (object, error) {
 func (s *script) setConfigOption() (object, error) {
 	id, value := s.exchange.params.ConfigID, textAt(s.exchange.params.Value, "")
 	options, err := s.choose(id, value)
-	if err == nil && id == "mode" {
+	if err == nil && id == "mode" && !s.v2.Load() {
 		err = s.update(object{"sessionUpdate": "current_mode_update", "currentModeId": value})
 	}
 	return object{"configOptions": options}, err

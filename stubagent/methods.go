@@ -116,7 +116,7 @@ func (a *agent) capabilities() jsontext.Value {
 func (a *agent) clientOffers(capability string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return offered(a.client, "clientCapabilities."+capability)
+	return !a.v2.Load() && offered(a.client, "clientCapabilities."+capability)
 }
 
 func (a *agent) checkAuth(e *exchange) *rpcError {
@@ -135,7 +135,12 @@ func (a *agent) checkRequest(e *exchange) *rpcError {
 	session := a.session(e.sessionID)
 	initialized, open := a.client != nil, session != nil && session.open
 	a.mu.Unlock()
-	if !known || e.Method == methodSteer && !a.scenario.Steering || m.capability != "" && !offered(a.capabilities(), m.capability) {
+	if a.v2.Load() {
+		if m.required = strings.TrimSuffix(m.required, " mcpServers"); inEveryV2(m.capability) {
+			m.capability = ""
+		}
+	}
+	if !known || e.onlyInV1 || e.Method == methodSteer && !a.scenario.Steering || m.capability != "" && !offered(a.capabilities(), m.capability) {
 		return refusal(codeNoMethod, "Method not found: %s", e.Method)
 	}
 	if err := a.checkParams(e, m); err != nil {
@@ -176,6 +181,9 @@ func (a *agent) checkParams(e *exchange, m method) error {
 		if !offered(a.capabilities(), capability) {
 			return fmt.Errorf("the agent does not offer %s", capability)
 		}
+	}
+	if a.v2.Load() {
+		return checkV2(e)
 	}
 	return nil
 }
@@ -244,6 +252,10 @@ func (s *script) initialize() (object, error) {
 		"agentCapabilities": s.capabilities(),
 		"authMethods":       methods,
 		"agentInfo":         object{"name": "stubagent", "title": "Stub agent", "version": "1"},
+	}
+	if s.asksForV2() {
+		s.v2.Store(true)
+		return s.helloV2(result), nil
 	}
 	if s.scenario.Steering {
 		result["_meta"] = object{"steering": object{"supported": true}}

@@ -18,7 +18,8 @@ import (
 // of a client, without changing what the agent would do. If the client has lost
 // a capability, the replay fails where the agent uses it.
 var ignoredPaths = []string{
-	"id", "params.requestId", "params.clientInfo", "params.clientCapabilities", "error.message", "error.data",
+	"id", "params.requestId", "params.clientInfo", "params.clientCapabilities", "params.info", "params.capabilities",
+	"error.message", "error.data",
 }
 
 // compare says how a live frame differs from the recorded one, if it does.

@@ -32,7 +32,9 @@ type Scenario struct {
 	// OnEOF runs when the input ends, before anything is interrupted.
 	OnEOF Steps
 
-	// ProtocolVersion is what initialize answers. Zero means 1.
+	// ProtocolVersion is what initialize answers. Zero means 2 to a client that
+	// asks for ACP v2, and otherwise 1. In v2 the stub translates the scenario,
+	// whose methods, capabilities and updates keep their names of v1.
 	ProtocolVersion int
 	// Capabilities replaces the agentCapabilities object. The default offers
 	// every stable capability. A request for one that is not offered is refused.
@@ -60,7 +62,8 @@ type Scenario struct {
 
 	// Steering offers _session/steering. [AwaitSteer] takes a steer. Steers that
 	// no step takes are answered just before the turn ends, each by the first of
-	// Prompts that matches or else by an echo.
+	// Prompts that matches or else by an echo. In ACP v2 any prompt during a turn
+	// is a steer, whatever Steering says.
 	Steering bool
 	// Fork adds session/fork to the default Capabilities.
 	Fork bool

@@ -65,7 +65,7 @@ func (s *script) update(update any) error {
 	if s.exchange.Method == methodPrompt || s.exchange.Method == methodSteer {
 		s.remember(s.sessionID, data)
 	}
-	return s.write(s.updateFrame(s.sessionID, data))
+	return s.write(s.frameOf(data))
 }
 
 func interruption(ctx context.Context) error {

@@ -7,16 +7,8 @@ const methodSteer = "_session/steering"
 // steer hands a message to the session's running turn.
 func (s *script) steer() (object, error) {
 	e := s.exchange
-	s.mu.Lock()
-	turns := s.turnsBefore(e)
-	i := slices.IndexFunc(turns, func(turn *exchange) bool { return !turn.ending && !turn.wasCancelled() })
-	if i >= 0 {
-		turns[i].steers = append(turns[i].steers, e)
-		s.announce()
-	}
-	s.mu.Unlock()
 	switch {
-	case i >= 0:
+	case s.addSteer(e):
 		return object{"outcome": "injected"}, nil
 	case textAt(e.Params, "_meta.steering.idleBehavior") == "promptRequired":
 		return object{"outcome": "promptRequired", "reason": "noRunningTurn"}, nil
@@ -27,6 +19,21 @@ func (s *script) steer() (object, error) {
 	}
 	s.rememberPrompt(e)
 	return nil, Say("${prompt}").run(s)
+}
+
+// addSteer reports false if the session has no turn that can take a steer.
+func (a *agent) addSteer(e *exchange) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	turns := a.turnsBefore(e)
+	i := slices.IndexFunc(turns, func(turn *exchange) bool {
+		return !turn.ending && !turn.wasCancelled() && turn.accepted.Load() == a.v2.Load()
+	})
+	if i >= 0 {
+		turns[i].steers = append(turns[i].steers, e)
+		a.announce()
+	}
+	return i >= 0
 }
 
 // takeSteer returns the turn's oldest steer, or nil if there is none. With
@@ -44,6 +51,7 @@ func (s *script) takeSteer(ending bool) *exchange {
 	s.mu.Unlock()
 	_ = until(s.life, steer.done) // so that "injected" is sent before the reply
 	s.rememberPrompt(steer)
+	turn.messages.Add(1)
 	return steer
 }
 
@@ -65,8 +73,8 @@ func (s *script) playSteers() error {
 }
 
 // AwaitSteer waits for the turn's next steer, which may have come already. Its
-// text is ${answer.text} and its blocks are ${answer.prompt}. The scenario
-// must set Steering.
+// text is ${answer.text} and its blocks are ${answer.prompt}. In ACP v1
+// the scenario must set Steering.
 type AwaitSteer struct {
 	As string
 }

@@ -34,6 +34,8 @@ type Reply JSON
 func (r Reply) run(s *script) error {
 	result := s.json(cmp.Or(JSON(r), "null"))
 	switch s.exchange.Method {
+	case methodInitialize:
+		s.v2.Store(textAt(result, "protocolVersion") == "2" && offered(result, "info"))
 	case methodNew, methodLoad, methodResume, methodFork:
 		s.sessionID = cmp.Or(textAt(result, "sessionId"), s.sessionID)
 		s.openSession(s.sessionID, s.exchange.params)

@@ -62,7 +62,7 @@ func (a Ask) run(s *script) error {
 	for _, o := range a.Options {
 		options = append(options, object{"optionId": o.id(), "name": cmp.Or(o.Name, o.id()), "kind": o.Kind})
 	}
-	answer, err := s.ask(s.open, "session/request_permission", object{"toolCall": tool.call, "options": options})
+	answer, err := s.askPermission(tool.call, options)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ type Crash struct {
 func (c Crash) check() error { return Exit(c.Status).check() }
 
 func (c Crash) run(s *script) error {
-	frame := s.updateFrame(s.sessionID, encode(chunk("agent_message_chunk", "cut short")))
+	frame := s.frameOf(encode(chunk("agent_message_chunk", "cut short")))
 	return s.exit(frame[:len(frame)/2], &ExitError{Status: cmp.Or(c.Status, 1)})
 }
 
@@ -107,7 +107,7 @@ func (f Flood) piece(s *script) []byte {
 	if f.Stderr {
 		return []byte(text)
 	}
-	return s.updateFrame(s.sessionID, encode(chunk("agent_message_chunk", text)))
+	return s.frameOf(encode(chunk("agent_message_chunk", text)))
 }
 
 func (f Flood) run(s *script) error {
