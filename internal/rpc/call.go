@@ -39,7 +39,7 @@ func (c *Conn) Go(method string, params []byte, onReply func(result []byte, err 
 
 func (c *Conn) dispatch(call *Call, method string, params []byte) error {
 	call.method = method
-	c.calls.add(call)
+	c.calls.add(call, 0)
 	waiter, err := c.lib.DispatchCall(c.ctx, method, rawParams(params), jsonrpc2.PickID(jsonrpc2.ID{Num: call.id}))
 	if err = cmp.Or(c.Err(), err); err != nil {
 		c.calls.take(call.id)
@@ -92,7 +92,7 @@ func (c *Conn) Call(ctx context.Context, method string, params []byte, onResult 
 
 // cancelCall gives up on a call, and asks the peer to cancel it.
 func (c *Conn) cancelCall(call *Call) {
-	if c.giveUp(call) {
+	if c.giveUp(call) && !call.isAwaited() {
 		c.Notify(methodCancel, fmt.Appendf(nil, `{"requestId":%d}`, call.id))
 	}
 }

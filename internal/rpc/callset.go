@@ -15,15 +15,16 @@ type callSet struct {
 }
 
 // add gives the call its id. Ids count from 1, because jsonrpc2 takes 0 to
-// mean that none was chosen.
-func (s *callSet) add(call *Call) {
+// mean that none was chosen. base is added to it.
+func (s *callSet) add(call *Call, base uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open == nil {
 		s.open = map[uint64]*Call{}
 	}
 	s.lastID++
-	call.id, s.open[s.lastID] = s.lastID, call
+	call.id = base + s.lastID
+	s.open[call.id] = call
 }
 
 func (s *callSet) get(id uint64) *Call {

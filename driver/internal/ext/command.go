@@ -10,6 +10,7 @@ import (
 
 // Output is what one part of a message says about a command.
 type Output struct {
+	Command   string // the command line, if this part has it
 	Text      string
 	HasText   bool
 	Appends   bool // Text follows the earlier output, and does not replace it
@@ -29,6 +30,7 @@ func TerminalMeta(meta []byte) (out Output, ok bool) {
 		value := s.Raw()
 		switch string(key) {
 		case "terminal_info":
+			out.Command, _ = text(at(value, "command")) // ours, for the terminals of ACP v2
 		case "terminal_output", "terminal_output_delta":
 			delta.Text, delta.HasText = text(at(value, "data"))
 		case "terminal_output_snapshot": // ours, for the terminals of ACP v2
@@ -50,6 +52,19 @@ func TerminalMeta(meta []byte) (out Output, ok bool) {
 		out.Text = withoutPlaceholder(out.Text)
 	}
 	return out, ok
+}
+
+// NoOutputMeta is a patch that takes out of a _meta what [TerminalMeta] would
+// otherwise read a second time.
+var NoOutputMeta = []byte(`{"terminal_output":null,"terminal_output_delta":null,"terminal_output_snapshot":null}`)
+
+// WithoutRemarks returns the whole output of a command that has exited, without
+// what Claude adds to it.
+func WithoutRemarks(output, exitCode string) string {
+	if first, rest, _ := strings.Cut(output, "\n"); first == "Exit code "+exitCode && exitCode != "0" {
+		output = rest
+	}
+	return withoutPlaceholder(output)
 }
 
 // RawOutput reads the rawOutput of a call that runs a command.

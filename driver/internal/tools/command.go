@@ -31,6 +31,7 @@ const (
 // commandState is what a call needs to keep its command's fields up to date.
 type commandState struct {
 	isCommand bool
+	line      string // as the agent's own terminal gave it
 	source    outputSource
 	terminal  acp.TerminalID // the hosted one, if any
 	// kept ends with Output. It is only appended to or replaced, so the Output of
@@ -44,9 +45,9 @@ func (c *trackedCall) resetCommand() {
 
 func (c *trackedCall) commandSize() int {
 	if c.kept == nil {
-		return len(c.Command)
+		return len(c.Command) + len(c.line)
 	}
-	return len(c.Command) + c.kept.Cap()
+	return len(c.Command) + len(c.line) + c.kept.Cap()
 }
 
 // readCommand takes what m, which has just been applied, says about a command.
@@ -59,8 +60,8 @@ func (c *trackedCall) readCommand(m Message, limit int) {
 	if c.isCommand = was || hasTerminal || c.Kind == acp.ToolExecute; !c.isCommand {
 		return
 	}
-	if !was || u.RawInput != nil || u.Title != nil {
-		if c.Command = ext.CommandLine(c.RawInput); c.RawInput == nil && m.TitleIsCommand {
+	if c.line = cmp.Or(streamed.Command, c.line); !was || u.RawInput != nil || u.Title != nil || streamed.Command != "" {
+		if c.Command = cmp.Or(ext.CommandLine(c.RawInput), c.line); c.RawInput == nil && m.TitleIsCommand {
 			c.Command = c.Title
 		}
 	}

@@ -1,9 +1,11 @@
-// Package updates decodes the session updates of ACP v1 for package rpc. They
+// Package updates decodes session updates for package rpc. They
 // are nearly all that an agent sends, so each is parsed once, and of a run of
 // text chunks only the texts are.
 package updates
 
 import (
+	"bytes"
+
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver/internal/memsize"
 )
@@ -11,6 +13,10 @@ import (
 // A Decoder is the [rpc.UpdateDecoder] of one connection. It holds one update
 // at a time.
 type Decoder struct {
+	// WantsRaw, if set, picks the kinds that are left undecoded, as an
+	// [*acp.UnknownUpdate]. Only the reader may set it once reading has begun.
+	WantsRaw func(acp.UpdateKind) bool
+
 	deliver  func(n *acp.SessionNotification, size int)
 	current  acp.SessionNotification
 	template chunkTemplate
@@ -30,6 +36,12 @@ func (*Decoder) Method() string { return acp.MethodSessionUpdate }
 func (d *Decoder) Decode(data []byte) (rest []byte, err error) {
 	rest, err = d.current.Decode(data)
 	markHalves(d.current.Update, data, "update")
+	if err == nil && d.WantsRaw != nil && d.WantsRaw(d.current.Update.UpdateKind()) {
+		if _, undecoded := d.current.Update.(*acp.UnknownUpdate); !undecoded {
+			start, end := locate(data, "update")
+			d.current.Update = &acp.UnknownUpdate{Kind: d.current.Update.UpdateKind(), Raw: bytes.Clone(data[start:end])}
+		}
+	}
 	return rest, err
 }
 
