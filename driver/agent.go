@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/dialect"
 	"github.com/acpdrive/acpdrive/driver/internal/hooks"
 	"github.com/acpdrive/acpdrive/driver/internal/host"
 	"github.com/acpdrive/acpdrive/driver/internal/leftover"
 	"github.com/acpdrive/acpdrive/driver/internal/mounts"
 	"github.com/acpdrive/acpdrive/driver/internal/routes"
+	"github.com/acpdrive/acpdrive/driver/internal/updates"
 	"github.com/acpdrive/acpdrive/internal/child"
 	"github.com/acpdrive/acpdrive/internal/redact"
 	"github.com/acpdrive/acpdrive/internal/rpc"
@@ -25,20 +27,19 @@ import (
 // An Agent is a connection to one agent, and the process behind it if [Start]
 // made one. It must be closed.
 type Agent struct {
-	opts         Options
-	log          *slog.Logger
-	link         link
-	mounts       *mounts.Table // nil unless the agent is remote
-	rpc          *rpc.Conn
-	record       *transcript.Writer
-	stderrLines  *lineWriter // nil without OnOutput
-	initResponse atomic.Pointer[acp.InitializeResponse]
-	extensions   atomic.Value // an ext.Offers, once the agent has answered
-	secrets      redact.Store
-	writes       host.WriteQueue
-	auth         authState
-	work         workLog
-	lastKill     atomic.Pointer[datedKill]
+	opts        Options
+	log         *slog.Logger
+	link        link
+	mounts      *mounts.Table // nil unless the agent is remote
+	rpc         *rpc.Conn
+	record      *transcript.Writer
+	stderrLines *lineWriter                       // nil without OnOutput
+	agreed      atomic.Pointer[dialect.Agreement] // v1 with no offers, until the agent has answered
+	secrets     redact.Store
+	writes      host.WriteQueue
+	auth        authState
+	work        workLog
+	lastKill    atomic.Pointer[datedKill]
 
 	hooks       hooks.Runner[func()] // OnEvent and OnNotification
 	exitSeen    bool                 // EventExit has been delivered; only hooks use it
@@ -49,6 +50,7 @@ type Agent struct {
 	dropped     atomic.Int64 // calls of hooks
 
 	// Only the reader uses these.
+	decoder     *updates.Decoder
 	pendingURLs pendingURLs
 	toWake      *Session // has updates that its consumers have not been told of
 
@@ -114,8 +116,11 @@ func newAgent(ctx context.Context, opts *Options) (a *Agent, err error) {
 		return nil, contextError(ctx)
 	}
 	a = &Agent{opts: opts.withDefaults(), done: make(chan struct{})}
+	if v := a.opts.Protocol; v < 0 || v > dialect.Latest {
+		return nil, fmt.Errorf("%w: Options.Protocol is %d, and this client speaks ACP versions 1 to %d", ErrUnsupported, v, dialect.Latest)
+	}
 	a.log = a.opts.Logger
-	a.initResponse.Store(&acp.InitializeResponse{})
+	a.agreed.Store(&dialect.Agreement{Dialect: dialect.V1{}})
 	a.force, a.forceNow = context.WithCancel(context.Background())
 	a.auth.lock = make(chan struct{}, 1)
 	a.hooks.Init(a.opts.MaxQueueBytes, func(hook func()) { hook() }, func(_ func(), err error) { hooks.LogPanic(a.log, err) })

@@ -57,7 +57,7 @@ func (e *AuthError) Unwrap() []error { return []error{e.Err, acp.ErrAuthRequired
 // offer some without needing any.
 func (a *Agent) AuthMethods() []AuthMethod {
 	var methods []AuthMethod
-	for _, o := range a.initResponse.Load().AuthMethods {
+	for _, o := range a.agreed.Load().Hello.AuthMethods {
 		m := AuthMethod{ID: o.ID, Name: o.Name, Description: o.Description, Type: o.Type, Args: o.Args, Meta: o.Meta}
 		if m.Type == acp.AuthTerminal && a.link.cmd != nil {
 			m.Command = new(*a.link.cmd)

@@ -44,8 +44,17 @@ func (a *Agent) callOnce(ctx context.Context, method string, params any, onResul
 	if err == nil && params != nil {
 		data, err = acp.Marshal(params)
 	}
+	wire, wireMethod := a.agreed.Load(), method
 	if err == nil {
-		err = a.rpc.Call(ctx, method, data, onResult, a.closeIfLate(method, params))
+		wireMethod, data, err = wire.Request(method, data)
+	}
+	if err == nil {
+		err = a.rpc.Call(ctx, wireMethod, data, func(result []byte) error {
+			if onResult == nil {
+				return nil
+			}
+			return onResult(wire.Result(method, result))
+		}, a.closeIfLate(method, params))
 	}
 	switch {
 	case err == nil:
@@ -56,11 +65,14 @@ func (a *Agent) callOnce(ctx context.Context, method string, params any, onResul
 	return fmt.Errorf("%s: %w", method, err)
 }
 
-func decode[T any](result []byte, into *T) error {
-	if err := acp.Unmarshal(result, into); err != nil {
-		return fmt.Errorf("%w: %w", ErrProtocol, err)
+func decode[T any](result []byte, into *T) error { return undecodable(acp.Unmarshal(result, into)) }
+
+// undecodable takes the error, if any, of decoding an answer.
+func undecodable(err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%w: %w", ErrProtocol, err)
 }
 
 // meta returns the _meta of a request: the hook's, overlaid with the caller's.

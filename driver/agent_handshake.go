@@ -3,11 +3,12 @@ package driver
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
-	"github.com/acpdrive/acpdrive/driver/internal/ext"
+	"github.com/acpdrive/acpdrive/driver/internal/dialect"
 )
 
 // Capabilities says what an agent offers beyond what every agent must.
@@ -32,7 +33,7 @@ type Capabilities struct {
 
 	Logout bool `json:"logout"`
 
-	// Extensions, which are not in stable ACP: Turn.Steer and Session.Fork.
+	// Turn.Steer and Session.Fork, which are extensions to stable ACP v1.
 	Steering    bool `json:"steering,omitempty"`
 	ForkSession bool `json:"forkSession,omitempty"`
 
@@ -45,8 +46,8 @@ type Capabilities struct {
 
 // Capabilities returns what the agent offered in the handshake.
 func (a *Agent) Capabilities() Capabilities {
-	hello := a.initResponse.Load()
-	offers, _ := a.extensions.Load().(ext.Offers)
+	agreed := a.agreed.Load()
+	hello, offers := &agreed.Hello, agreed.Offers
 	c := hello.AgentCapabilities
 	s := c.SessionCapabilities
 	return Capabilities{
@@ -74,14 +75,15 @@ func (a *Agent) Capabilities() Capabilities {
 // Info returns the agent's name and version, which are empty if it gave none.
 // Show Title if there is one, and Name otherwise.
 func (a *Agent) Info() acp.Implementation {
-	if info := a.initResponse.Load().AgentInfo; info != nil {
+	if info := a.agreed.Load().Hello.AgentInfo; info != nil {
 		return *info
 	}
 	return acp.Implementation{}
 }
 
-// ProtocolVersion returns the version of ACP that was agreed.
-func (a *Agent) ProtocolVersion() int { return int(a.initResponse.Load().ProtocolVersion) }
+// ProtocolVersion returns the version of ACP that was agreed, which may be lower
+// than [Options.Protocol].
+func (a *Agent) ProtocolVersion() int { return int(a.agreed.Load().Hello.ProtocolVersion) }
 
 // handshake tears the agent down if it fails, or if the Meta hook panics.
 func (a *Agent) handshake(ctx context.Context) (err error) {
@@ -103,7 +105,10 @@ func (a *Agent) handshake(ctx context.Context) (err error) {
 		ClientInfo:         &a.opts.Client,
 		Meta:               a.meta(ctx, MetaRequest{Method: acp.MethodInitialize}, nil),
 	}
-	err = a.callOnce(ctx, acp.MethodInitialize, hello, a.initialized)
+	params, asked, err := dialect.Hello(hello, a.opts.Protocol)
+	if err == nil {
+		err = a.callOnce(ctx, acp.MethodInitialize, json.RawMessage(params), func(result []byte) error { return a.initialized(result, asked) })
+	}
 	if err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("%w%s", err, stderrSuffix(a.Stderr()))
 	}
@@ -112,17 +117,17 @@ func (a *Agent) handshake(ctx context.Context) (err error) {
 	return err
 }
 
-func (a *Agent) initialized(result []byte) error {
-	var hello acp.InitializeResponse
-	if err := decode(result, &hello); err != nil {
+// initialized runs on the reader, so the next message is read in the agreed version.
+func (a *Agent) initialized(result []byte, asked int) error {
+	agreed, err := dialect.Agree(result, asked)
+	switch {
+	case errors.Is(err, ErrUnsupported):
 		return err
+	case err != nil:
+		return undecodable(err)
 	}
-	if hello.ProtocolVersion != acp.ProtocolVersion {
-		return fmt.Errorf("%w: the agent speaks ACP version %d, and this client speaks version %d",
-			ErrUnsupported, hello.ProtocolVersion, acp.ProtocolVersion)
-	}
-	a.extensions.Store(ext.ReadOffers(result))
-	a.initResponse.Store(&hello)
+	a.decoder.WantsRaw = agreed.WantsRaw
+	a.agreed.Store(agreed)
 	return nil
 }
 

@@ -26,24 +26,32 @@ func (a *Agent) routeUpdate(n *acp.SessionNotification, size int) {
 	a.mu.Lock()
 	s := a.sessions.Get(n.SessionID)
 	held := s == nil && a.early.Hold(n, size, a.opts.MaxQueueBytes)
-	if child, ok := n.Update.(*acp.SubagentUpdate); ok && s != nil && a.opts.Features.Subagents {
-		a.sessions.Adopt(s.id, child.SessionID)
-	}
 	a.mu.Unlock()
-	if u, ok := n.Update.(*acp.UnknownUpdate); ok && u.Err != nil {
-		a.warnOfUpdate(s, u)
-	}
 	switch {
 	case s != nil:
-		if s != a.toWake {
-			a.wake()
-			a.toWake = s
-		}
-		s.deliver(n, size)
-		s.noteSettings(n)
+		s.dialect.Update(n, size) // which calls passUpdate
 	case !held:
+		a.warnIfUndecoded(nil, n.Update)
 		a.logStray(n.SessionID)
 	}
+}
+
+// passUpdate gives a session an update that is in the terms of v1.
+func (a *Agent) passUpdate(s *Session, n *acp.SessionNotification, size int) {
+	if child, ok := n.Update.(*acp.SubagentUpdate); ok && (a.opts.Features.Subagents || a.agreed.Load().HasSubagents()) {
+		a.mu.Lock()
+		if a.sessions.Get(s.id) == s {
+			a.sessions.Adopt(s.id, child.SessionID)
+		}
+		a.mu.Unlock()
+	}
+	a.warnIfUndecoded(s, n.Update)
+	if s != a.toWake {
+		a.wake()
+		a.toWake = s
+	}
+	s.deliver(n, size)
+	s.noteSettings(n)
 }
 
 // justClosed is true of a session whose last messages may cross its closing.
@@ -64,7 +72,11 @@ func (a *Agent) logStray(id acp.SessionID) {
 
 const undecodedUpdate = "an update could not be decoded"
 
-func (a *Agent) warnOfUpdate(s *Session, u *acp.UnknownUpdate) {
+func (a *Agent) warnIfUndecoded(s *Session, update acp.Update) {
+	u, ok := update.(*acp.UnknownUpdate)
+	if !ok || u.Err == nil {
+		return
+	}
 	switch u.Kind {
 	case "", acp.KindAgentMessageChunk, acp.KindToolCall, acp.KindToolCallUpdate:
 		a.lostUpdates.Add(1)

@@ -11,13 +11,14 @@ import (
 	"github.com/acpdrive/acpdrive/internal/transcript"
 )
 
-// This file tells package rpc, which knows only JSON-RPC, how ACP v1 is spoken.
+// This file tells package rpc, which knows only JSON-RPC, how ACP is spoken.
 
 // attach starts reading from the link.
 func (a *Agent) attach() {
+	a.decoder = updates.NewDecoder(a.routeUpdate)
 	cfg := rpc.Config{
 		Stream:       a.link.stream(),
-		Updates:      updates.NewDecoder(a.routeUpdate),
+		Updates:      a.decoder,
 		Pause:        a.wake,
 		Request:      a.routeRequest,
 		Notification: a.routeNotification,
@@ -25,7 +26,7 @@ func (a *Agent) attach() {
 		DecodeError:  a.decodeError,
 		Fault:        a.warnOfFault,
 		Serves:       func(method string) bool { return isClientRequest(method) || strings.HasPrefix(method, "_") },
-		ResultKey:    func(method string) string { return resultKeys[method] },
+		ResultKey:    func(method string) string { return a.agreed.Load().ResultKey(method) },
 		Grace:        a.opts.CancelGrace,
 		Owed:         a.owesAnswer,
 		Explain:      a.explain,
@@ -45,13 +46,6 @@ func (a *Agent) attach() {
 	a.rpc.Start()
 }
 
-// resultKeys tell the answers to our calls from those in a log of other traffic.
-var resultKeys = map[string]string{
-	acp.MethodInitialize:    "protocolVersion",
-	acp.MethodSessionNew:    "sessionId",
-	acp.MethodSessionPrompt: "stopReason",
-}
-
 func (a *Agent) owesAnswer() bool {
 	for r := range a.requests.All() {
 		if r.Owed() {
@@ -64,6 +58,9 @@ func (a *Agent) owesAnswer() bool {
 func (a *Agent) warnOfFault(fault rpc.Fault, why string, text []byte) {
 	if fault == rpc.Noise && a.showLogin(text) {
 		return
+	}
+	if fault != rpc.Repaired && fault != rpc.StrayAnswer && a.agreed.Load().MayEndTurn(text) {
+		a.rpc.Doubt(nil, errors.New("an update that could not be read"))
 	}
 	switch fault {
 	case rpc.Noise:

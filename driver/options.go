@@ -22,6 +22,11 @@ type Options struct {
 	// Features lists the optional parts of the protocol that the caller can
 	// present.
 	Features Features
+	// Protocol is the version of ACP to ask for: 1, which zero also means, or 2.
+	// An agent that lacks v2 is spoken to in v1, and so is every agent if Files or
+	// Terminals is set; see [Agent.ProtocolVersion]. The API is the same in both.
+	// ACP v2 is a preview, and may still change.
+	Protocol int
 
 	// StartTimeout bounds the handshake. Zero means a minute; a negative
 	// value leaves it to the context.

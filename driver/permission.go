@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/dialect"
 	"github.com/acpdrive/acpdrive/driver/internal/hooks"
+	"github.com/acpdrive/acpdrive/driver/internal/memsize"
 	"github.com/acpdrive/acpdrive/driver/internal/tools"
 	"github.com/acpdrive/acpdrive/internal/rpc"
 )
@@ -19,9 +21,11 @@ type PermissionRequest struct {
 	// SessionID is the session's own id, or that of the subagent that asks.
 	SessionID acp.SessionID
 	// ToolCall is all that is known of the call, from the request and from
-	// earlier updates. It is the agent's own account. If a later version of ACP
-	// asks about something other than a call, ToolCall describes it and has no id.
+	// earlier updates. It is the agent's own account. ACP v2 may ask about
+	// something other than a call. ToolCall then describes it, with no id and no kind.
 	ToolCall ToolCall
+	// Title and Description are the question's own words. Only ACP v2 has them.
+	Title, Description string
 	// Options are the answers that the agent offers. Go by their Kind: ids
 	// and order differ between agents.
 	Options []acp.PermissionOption
@@ -96,10 +100,12 @@ var permissionCancelled = &acp.RequestPermissionResponse{Outcome: acp.RequestPer
 const maxOptions = 256
 
 func (a *Agent) servePermission(r *rpc.Request, params []byte) {
-	asked, ok := decodeParams[acp.RequestPermissionRequest](r, params)
-	if !ok {
+	asked, err := a.agreed.Load().Question(params)
+	if err != nil {
+		r.Reply(nil, invalidParams(err.Error()))
 		return
 	}
+	r.Holds(memsize.Of(asked))
 	r.Fallback = permissionCancelled
 	s := a.session(asked.SessionID)
 	if s == nil {
@@ -111,13 +117,16 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 		r.Decline()
 		return
 	}
+	s.dialect.Asked(asked)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	call, size := s.trackTool(tools.Message{Session: asked.SessionID, Source: tools.Question, Fields: &asked.ToolCall})
-	question := PermissionRequest{Session: s, SessionID: asked.SessionID, ToolCall: *call, Options: asked.Options, Meta: asked.Meta}
+	call, size, incomplete := s.callInQuestion(asked)
+	question := PermissionRequest{
+		Session: s, SessionID: asked.SessionID, Title: asked.Title, Description: asked.Description,
+		ToolCall: *call, Options: asked.Options, Meta: asked.Meta,
+	}
 	question.Cursor = s.sequence.asked(r, question)
 	defer s.sequence.noteCancelled() // it may be declined at once
-	incomplete := s.tools.Incomplete()
 	event := Event{Kind: EventPermission, Session: s, SessionID: asked.SessionID, Turn: s.turn, ToolCall: &question.ToolCall}
 	if s.declining() {
 		a.emitSized(event, size)
@@ -148,6 +157,17 @@ func (a *Agent) servePermission(r *rpc.Request, params []byte) {
 		returned = true
 		return nil, nil // the deferred function answers
 	})
+}
+
+// callInQuestion returns what a question is about. It is valid while mu is held.
+func (s *Session) callInQuestion(asked *dialect.Question) (call *ToolCall, size int, incomplete bool) {
+	if asked.NoCall {
+		call = &ToolCall{ToolCall: acp.ToolCall{Status: acp.ToolPending}, Command: asked.Command}
+		call.Apply(&asked.ToolCall)
+		return call, memsize.Of(call), false
+	}
+	call, size = s.trackTool(tools.Message{Session: asked.SessionID, Source: tools.Question, Fields: &asked.ToolCall})
+	return call, size, s.tools.Incomplete()
 }
 
 // answerPermission holds the lock that cancelling takes, so no consent can follow

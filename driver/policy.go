@@ -31,15 +31,21 @@ func AllowAll() Policy {
 	return func(context.Context, PermissionRequest) (Decision, error) { return Allow(), nil }
 }
 
-// AllowKinds allows tool calls of these kinds, and has no opinion on others.
+// AllowKinds allows tool calls of these kinds. It has no opinion on others, or on
+// a question about no call.
 func AllowKinds(kinds ...acp.ToolKind) Policy { return onKinds(Allow(), kinds) }
 
-// RejectKinds refuses tool calls of these kinds, and has no opinion on others.
+// RejectKinds refuses tool calls of these kinds, and has no opinion on others. A
+// question about a command that has no call counts as one to execute.
 func RejectKinds(kinds ...acp.ToolKind) Policy { return onKinds(Reject(), kinds) }
 
 func onKinds(d Decision, kinds []acp.ToolKind) Policy {
 	return func(_ context.Context, r PermissionRequest) (Decision, error) {
-		if slices.Contains(kinds, r.ToolCall.Kind) {
+		kind := r.ToolCall.Kind
+		if kind == "" && !d.Allows() && r.ToolCall.Command != "" {
+			kind = acp.ToolExecute
+		}
+		if kind != "" && slices.Contains(kinds, kind) {
 			return d, nil
 		}
 		return Decision{}, nil

@@ -9,12 +9,14 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/dialect"
 	"github.com/acpdrive/acpdrive/driver/internal/hooks"
 	"github.com/acpdrive/acpdrive/driver/internal/host"
 	"github.com/acpdrive/acpdrive/driver/internal/tools"
 	"github.com/acpdrive/acpdrive/driver/internal/updates"
 	"github.com/acpdrive/acpdrive/internal/jsonscan"
 	"github.com/acpdrive/acpdrive/internal/redact"
+	"github.com/acpdrive/acpdrive/internal/rpc"
 )
 
 // A Session is one conversation with an agent. It lasts until it or its agent
@@ -29,7 +31,8 @@ type Session struct {
 	secrets redact.Scope
 	done    chan struct{}
 
-	sequence *sequence // nil unless the session can be watched
+	dialect  dialect.Session // only the reader uses it
+	sequence *sequence       // nil unless the session can be watched
 
 	closing  sync.Once
 	forceNow context.CancelFunc // ends the waits of the Close that came first
@@ -47,6 +50,7 @@ type Session struct {
 	// come before that time belong to the cancelled turn, and are declined.
 	declineUntil time.Time
 	turn         *Turn
+	untilIdle    *rpc.Call // from the acceptance of a prompt until the agent stops
 	heard        time.Time // the last sign of life; kept only if a timeout needs it
 	tools        tools.Tracker
 	halves       updates.Joiner
@@ -76,6 +80,7 @@ type SessionUpdate struct {
 func (a *Agent) newSession(cfg prepared, origin Origin) *Session {
 	s := &Session{agent: a, cfg: cfg, origin: origin, done: make(chan struct{})}
 	s.addSecrets(redact.ServerPairs(cfg.MCPServers))
+	s.dialect = a.agreed.Load().NewSession(sessionSink{s}, dialect.Config{Plans: a.opts.Features.Plans, MaxBytes: a.opts.MaxQueueBytes})
 	s.host, s.sequence = s.newHost(), newSequence(cfg.WatchBytes, &a.secrets)
 	s.hook.Init(a.opts.MaxQueueBytes, cfg.OnUpdate, func(n SessionUpdate, err error) {
 		hooks.LogPanic(a.log, err)

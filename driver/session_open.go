@@ -74,6 +74,7 @@ func (s *Session) created(result []byte) error {
 		return err
 	}
 	s.takeEarly(s.id)
+	s.dialect.Opened(result)
 	s.opened(r.Modes, r.ConfigOptions, r.Models)
 	return nil
 }
@@ -188,6 +189,7 @@ func (a *Agent) restore(ctx context.Context, id acp.SessionID, config SessionCon
 	err = a.call(ctx, method, request, func(result []byte) error {
 		var r acp.LoadSessionResponse
 		err := decode(result, &r)
+		s.dialect.Opened(result)
 		s.opened(r.Modes, r.ConfigOptions, r.Models)
 		return err
 	})

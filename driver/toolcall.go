@@ -8,8 +8,9 @@ import (
 	"github.com/acpdrive/acpdrive/driver/internal/tools"
 )
 
-// A ToolCall is a tool call with its updates merged. Kind and Status are never
-// empty. It never arrives as an update, so a type switch needs no case for it.
+// A ToolCall is a tool call with its updates merged. Status is never empty, and
+// Kind only in a [PermissionRequest] about no call. A ToolCall never arrives as an
+// update, so a type switch needs no case for it.
 type ToolCall struct {
 	acp.ToolCall
 	// Cancelled says that the call was open when we cancelled its turn.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/dialect"
 	"github.com/acpdrive/acpdrive/driver/internal/queue"
 	"github.com/acpdrive/acpdrive/internal/rpc"
 )
@@ -25,8 +26,9 @@ type Turn struct {
 	phase      phase
 	params     []byte // kept only while a retry is possible
 	logins     *loginResult
-	call       *rpc.Call
-	lostBefore int64 // the agent's lostUpdates when the turn began
+	call       *rpc.Call // the prompt, or the wait for the end of the work on it
+	prompted   bool      // the prompt has been answered
+	lostBefore int64     // the agent's lostUpdates when the turn began
 	unwatch    func() bool
 	timer      *time.Timer
 	cancelled  time.Time // zero if we have not
@@ -93,6 +95,9 @@ func (s *Session) prompt(ctx context.Context, prompt []acp.ContentBlock, unwatch
 	}()
 	meta := s.agent.meta(ctx, MetaRequest{Method: acp.MethodSessionPrompt, Turn: t}, nil)
 	params, err := acp.Marshal(&acp.PromptRequest{SessionID: s.id, Prompt: prompt, Meta: meta})
+	if err == nil {
+		_, params, err = s.agent.agreed.Load().Request(acp.MethodSessionPrompt, params)
+	}
 	sent = true
 	if t.send(params, err); err != nil {
 		return nil, promptError(err)
@@ -148,25 +153,42 @@ func (t *Turn) send(params []byte, err error) {
 		t.finish(err)
 		return
 	}
-	t.phase = running
+	t.phase, t.prompted = running, false
 	s.touch()
 }
 
 // answered runs on the reader, so the turn holds exactly the updates that came
-// before the answer. It also runs when the answer is found to be lost.
+// before its end. It also runs when the answer is found to be lost.
 func (t *Turn) answered(result []byte, err error) {
 	s := t.session
-	var r acp.PromptResponse
+	var end dialect.End
 	if err == nil {
-		err = decode(result, &r)
+		end, err = s.dialect.Prompted(result)
+		err = undecodable(err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if t.phase != running {
 		return
 	}
-	t.result.StopReason, t.result.Usage, t.result.Meta = r.StopReason, r.Usage, r.Meta
-	if t.steering.unanswered > 0 {
+	if t.prompted = true; err == nil {
+		t.params = nil // the agent has the prompt, and must not be given it twice
+	}
+	if end.Later {
+		t.awaitIdle()
+		s.touch()
+	} else {
+		t.ended(end, err)
+	}
+}
+
+// ended takes the agent's word that it has stopped, which a steer may yet undo.
+func (t *Turn) ended(end dialect.End, err error) {
+	if end.Failure != nil {
+		err = t.session.agent.decodeError(end.Failure)
+	}
+	t.result.StopReason, t.result.Usage, t.result.Meta = end.StopReason, sumUsage(t.result.Usage, end.Usage), end.Meta
+	if err = both(t.steering.earlier, err); t.steering.unanswered > 0 {
 		t.afterSteers(err)
 	} else {
 		t.conclude(err)
@@ -182,7 +204,7 @@ func (t *Turn) conclude(err error) {
 		t.finish(nil) // many agents answer a cancellation with an error
 	case errors.Is(err, acp.ErrAuthRequired) && t.params != nil:
 		params := t.params
-		t.phase, t.params = unsent, nil
+		t.phase, t.params, t.steering.earlier = unsent, nil, nil
 		go t.retry(params)
 	case errors.Is(err, acp.ErrAuthRequired):
 		t.finish(a.authError(err))

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -46,6 +47,20 @@ type Result struct {
 // Completed reports whether the agent ended the turn because it was done, and
 // not at a limit, in refusal, or after we had cancelled it.
 func (r Result) Completed() bool { return r.StopReason == acp.StopEndTurn && !r.Cancelled }
+
+// sumUsage adds the rounds of work in one turn. Either may be nil.
+func sumUsage(earlier, u *acp.Usage) *acp.Usage {
+	if earlier == nil || u == nil {
+		return cmp.Or(u, earlier)
+	}
+	u.TotalTokens += earlier.TotalTokens
+	u.InputTokens += earlier.InputTokens
+	u.OutputTokens += earlier.OutputTokens
+	u.ThoughtTokens += earlier.ThoughtTokens
+	u.CachedReadTokens += earlier.CachedReadTokens
+	u.CachedWriteTokens += earlier.CachedWriteTokens
+	return u
+}
 
 func (t *Turn) summarize() {
 	r := &t.result

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/dialect"
 	"github.com/acpdrive/acpdrive/driver/internal/ext"
 )
 
@@ -19,7 +20,8 @@ type steering struct {
 	unanswered int
 	// end is set while the turn's end waits for those answers. Otherwise the
 	// agent could add a late message to the next turn.
-	end func()
+	end     *time.Timer
+	earlier error // with which the agent ended the turn, or an earlier round of it
 }
 
 // Steer adds a message to the running turn, and returns when the agent has
@@ -29,6 +31,9 @@ type steering struct {
 // turn. Cancelling the turn also cancels that reply. If the error is
 // [ErrNotSteered], no turn is working on the message. If ctx ends first, or the
 // agent does not answer, it is unknown whether the agent took the message.
+//
+// In ACP v2 the message is a second prompt. The agent may answer it only when its
+// running tool has ended.
 //
 // A turn that the agent has ended stays open until its steers are answered, for
 // at most [Options.CancelGrace].
@@ -52,7 +57,12 @@ func (t *Turn) sendSteer(ctx context.Context, message []acp.ContentBlock) (<-cha
 	if err := checkPrompt(message, offers); err != nil {
 		return nil, err
 	}
-	params, err := ext.SteerParams(s.id, message, a.meta(ctx, MetaRequest{Method: ext.MethodSteer}, ext.SteerMeta))
+	wire := a.agreed.Load()
+	method, meta := wire.Steer()
+	params, err := acp.Marshal(&acp.PromptRequest{SessionID: s.id, Prompt: message, Meta: a.meta(ctx, MetaRequest{Method: ext.MethodSteer}, meta)})
+	if err == nil {
+		method, params, err = wire.Request(method, params)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -68,15 +78,21 @@ func (t *Turn) sendSteer(ctx context.Context, message []acp.ContentBlock) (<-cha
 		return nil, fmt.Errorf("%w: it is not running", ErrNotSteered)
 	}
 	answer := make(chan error, 1)
-	_, err = a.rpc.Go(ext.MethodSteer, params, func(result []byte, err error) {
+	_, err = a.rpc.Go(method, params, func(result []byte, err error) {
+		var outcome dialect.SteerOutcome
+		if refusal, refused := err.(*acp.Error); err == nil || refused { //nolint:errorlint // A lost answer may wrap one.
+			outcome = s.dialect.Steered(result, refusal)
+		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if err == nil {
-			err = t.steerAnswered(ext.ReadSteerOutcome(result), message)
+			err = t.steerAnswered(outcome, message)
+		} else if outcome == dialect.SteerFailed {
+			err = fmt.Errorf("%w: %w", ErrNotSteered, err)
 		}
 		answer <- err
-		if t.steering.unanswered--; t.steering.unanswered == 0 && t.steering.end != nil {
-			t.steering.end()
+		if t.steering.unanswered--; t.steering.unanswered == 0 && t.stopWaitingForSteers() {
+			t.conclude(t.steering.earlier)
 		}
 	})
 	if err == nil {
@@ -102,19 +118,27 @@ func (t *Turn) awaitSteer(ctx context.Context, answer <-chan error) error {
 }
 
 // steerAnswered runs on the reader, even if the caller has stopped waiting.
-func (t *Turn) steerAnswered(outcome ext.SteerOutcome, message []acp.ContentBlock) error {
+func (t *Turn) steerAnswered(outcome dialect.SteerOutcome, message []acp.ContentBlock) error {
 	s := t.session
 	s.touch()
+	if outcome == dialect.Continues {
+		if outcome = dialect.Injected; t.phase != running {
+			outcome = dialect.StartedNewTurn
+		} else if t.stopWaitingForSteers() {
+			t.params = nil
+			t.awaitIdle()
+		}
+	}
 	switch outcome {
-	case ext.Injected:
+	case dialect.Injected:
 		s.sequence.steered(message)
 		if t.phase != finished {
 			t.steered()
 		}
 		return nil
-	case ext.PromptRequired, ext.SteerFailed:
+	case dialect.PromptRequired, dialect.SteerFailed:
 		return fmt.Errorf("%w: the agent answered %q", ErrNotSteered, outcome)
-	case ext.StartedNewTurn:
+	case dialect.StartedNewTurn:
 		if s.turn != t && s.turn != nil { // a cancellation would also hit that turn
 			go s.agent.warn(s, WarningRefused, "the agent began a turn of its own with a late steer", "it runs beside the session's next turn")
 			return fmt.Errorf("%w: the agent began a turn of its own", ErrProtocol)
@@ -138,17 +162,24 @@ func (t *Turn) steered() {
 // passed. err is the error of the prompt's answer.
 func (t *Turn) afterSteers(err error) {
 	s := t.session
-	timer := time.AfterFunc(s.agent.opts.CancelGrace, func() {
+	var timer *time.Timer
+	timer = time.AfterFunc(s.agent.opts.CancelGrace, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if t.steering.end != nil {
-			t.steering.end()
-		}
-	})
-	t.steering.end = func() {
-		timer.Stop()
-		if t.steering.end = nil; t.phase == running {
+		if t.steering.end == timer && t.stopWaitingForSteers() {
 			t.conclude(err)
 		}
+	})
+	t.steering.end, t.steering.earlier = timer, err
+}
+
+// stopWaitingForSteers reports whether the turn was waiting for nothing else.
+func (t *Turn) stopWaitingForSteers() bool {
+	timer := t.steering.end
+	if timer == nil {
+		return false
 	}
+	timer.Stop()
+	t.steering.end = nil
+	return t.phase == running
 }

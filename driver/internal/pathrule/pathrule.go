@@ -12,6 +12,7 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver/internal/mounts"
 	"github.com/acpdrive/acpdrive/driver/internal/workspace"
+	"github.com/acpdrive/acpdrive/internal/filechange"
 )
 
 // A Session says where a session works. It is zero for a request that has no
@@ -105,7 +106,10 @@ func mayBeAboutFiles(call *acp.ToolCall) bool {
 }
 
 func removes(call *acp.ToolCall) bool {
-	return call.Kind == acp.ToolDelete || call.Kind == acp.ToolMove
+	return call.Kind == acp.ToolDelete || call.Kind == acp.ToolMove || slices.ContainsFunc(call.Content, func(c acp.ToolCallContent) bool {
+		diff, ok := c.(*acp.Diff)
+		return ok && filechange.Read(diff.Meta).ReachesBelow()
+	})
 }
 
 // policyDirs resolves the dirs of a policy. No dirs mean the session's.

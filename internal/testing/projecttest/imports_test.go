@@ -58,6 +58,7 @@ func TestTheDriversMechanismsImportOnlyWhatIsBelowThem(t *testing.T) {
 		"updates":   {"driver/internal/memsize", "acp"},
 		"ext":       {"acp"},
 		"tools":     {"driver/internal/memsize", "driver/internal/ext", "acp"},
+		"dialect":   {"driver/internal/memsize", "driver/internal/ext", "acp"},
 		"routes":    {"acp", "driver/internal/queue"},
 		"mounts":    {"acp", "driver/internal/workspace"},
 		"pathrule":  {"acp", "driver/internal/mounts", "driver/internal/workspace"},
