@@ -3,11 +3,11 @@ package batch
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/audit"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/remotedir"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/tasklist"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/teardown"
@@ -67,7 +67,7 @@ func newResult(task tasklist.Task, began time.Time, turn driver.Result, err erro
 		StopReason: turn.StopReason, Empty: turn.Empty, Truncated: turn.Truncated, Usage: turn.Usage,
 		StartedAt: began.UTC().Truncate(time.Millisecond), DurationMS: time.Since(began).Milliseconds(), Version: formatVersion,
 	}
-	r.Dir, _ = filepath.Abs(task.Dir) // empty if the current directory is gone
+	r.Dir, _ = remotedir.Abs(task.Dir) // empty if the current directory is gone
 	if err != nil {
 		r.Error = err.Error()
 	}

@@ -74,6 +74,9 @@ func (b *batchRun) execute(args, command []string) error {
 	for _, warning := range work.Warnings {
 		b.warnf("%s", warning)
 	}
+	if err := b.checkMounted(work.Pending); err != nil {
+		return err
+	}
 	poolConfig := driver.PoolConfig{Size: b.parallel, MaxUses: b.maxUses, Options: l.options}
 	if err := l.confineTasks(&poolConfig, work.Pending); err != nil {
 		return err

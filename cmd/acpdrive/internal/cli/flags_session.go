@@ -12,6 +12,7 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/mcpconfig"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/remotedir"
 	"github.com/acpdrive/acpdrive/driver"
 )
 
@@ -20,6 +21,7 @@ type sessionFlags struct {
 	systemPrompt                string
 	sessionOptions, addDirs     []string
 	cwd, model, mode, mcpConfig string
+	remoteCwd                   string
 	attach                      []string
 
 	mcp mcpconfig.Config // set by sessionConfig
@@ -28,6 +30,7 @@ type sessionFlags struct {
 func (f *sessionFlags) define(cmd *cobra.Command) {
 	groupSession.define(cmd, func(flags *pflag.FlagSet) {
 		flags.StringVar(&f.cwd, "cwd", "", "the session's `dir` (default \".\")")
+		f.defineRemote(flags)
 		flags.StringArrayVar(&f.addDirs, "add-dir", nil, "a further `dir` to work in (repeatable)")
 		flags.StringVar(&f.model, "model", "", "the model's `name`")
 		flags.StringVar(&f.mode, "mode", "", "the `name` of the agent's mode")
@@ -43,11 +46,20 @@ func (f *sessionFlags) define(cmd *cobra.Command) {
 }
 
 // dir returns the session's directory. No shell expands the "~" of --cwd=~/x.
-func (f *sessionFlags) dir() string { return expandHomes([]string{cmp.Or(f.cwd, ".")})[0] }
+func (f *sessionFlags) dir() string {
+	if f.remoteCwd != "" && f.cwd == "" {
+		return remotedir.Of(f.remoteCwd)
+	}
+	return expandHomes([]string{cmp.Or(f.cwd, ".")})[0]
+}
 
 func (f *sessionFlags) sessionConfig() (driver.SessionConfig, error) {
 	cfg := driver.SessionConfig{Dir: f.dir(), Mode: f.mode, Model: f.model}
-	err := cmp.Or(checkDir("--cwd", cfg.Dir), f.addSettings(&cfg))
+	err := f.checkRemoteCwd()
+	if err == nil && (f.cwd != "" || f.remoteCwd == "") {
+		err = checkDir("--cwd", cfg.Dir)
+	}
+	err = cmp.Or(err, f.addSettings(&cfg))
 	if err == nil && f.mcpConfig != "" {
 		if f.mcp, err = mcpconfig.Read(f.mcpConfig); err != nil {
 			err = usagef("--mcp-config: %w", err)
@@ -59,11 +71,12 @@ func (f *sessionFlags) sessionConfig() (driver.SessionConfig, error) {
 
 // addSettings checks the further directories, the system prompt and the options.
 func (f *sessionFlags) addSettings(cfg *driver.SessionConfig) error {
-	cfg.AdditionalDirs = expandHomes(f.addDirs)
-	for _, dir := range cfg.AdditionalDirs {
-		if err := checkDir("--add-dir", dir); err != nil {
+	for _, given := range f.addDirs {
+		dir, err := f.furtherDir(given)
+		if err != nil {
 			return err
 		}
+		cfg.AdditionalDirs = append(cfg.AdditionalDirs, dir)
 	}
 	if !utf8.ValidString(f.systemPrompt) {
 		return usagef("--system-prompt is not UTF-8")

@@ -46,7 +46,7 @@ func (a *app) infoCommand() *cobra.Command {
 			end, err := a.withAgent(l, func(agent *driver.Agent) error {
 				ctx, cancel := flags.startContext(a.ctx)
 				defer cancel()
-				info := agentInfo{agent.Info(), agent.ProtocolVersion(), agent.Capabilities(), append([]driver.AuthMethod{}, agent.AuthMethods()...), confinement, askSettings(ctx, agent)}
+				info := agentInfo{agent.Info(), agent.ProtocolVersion(), agent.Capabilities(), append([]driver.AuthMethod{}, agent.AuthMethods()...), confinement, askSettings(ctx, agent, l.session.Dir)}
 				if format == formatJSON {
 					return a.writeJSON(info)
 				}
@@ -57,6 +57,8 @@ func (a *app) infoCommand() *cobra.Command {
 		},
 	}
 	flags.registerProcess(cmd)
+	groupAgent.define(cmd, flags.defineRemote)
+	cmd.Flags().Lookup("remote-cwd").Usage = "a remote agent's own `dir`, to open a session in"
 	formatFlag(cmd, &format)
 	return cmd
 }

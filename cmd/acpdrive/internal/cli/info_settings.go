@@ -28,8 +28,8 @@ type settingInfo struct {
 
 // askSettings opens a session, since agents list these nowhere else, and removes
 // it again where the agent can.
-func askSettings(ctx context.Context, agent *driver.Agent) (s sessionSettings) {
-	session, err := agent.NewSession(ctx, driver.SessionConfig{})
+func askSettings(ctx context.Context, agent *driver.Agent, dir string) (s sessionSettings) {
+	session, err := agent.NewSession(ctx, driver.SessionConfig{Dir: dir})
 	if err != nil {
 		return sessionSettings{SessionError: err.Error()}
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +11,7 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/recent"
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/remotedir"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/view"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/plain"
@@ -35,7 +35,9 @@ type history struct {
 func (r *run) findSession(command []string) error {
 	agent, dir := agentIdentity(r.agentName, command), r.dir()
 	r.history.note.Agent = agent
-	switch {
+	switch err := r.checkRemoteCwd(); {
+	case err != nil:
+		return err
 	case r.resume != "" && r.continues:
 		return usagef("give --continue or --resume, not both")
 	case r.resume == "" && !r.continues, agent == "":
@@ -49,13 +51,16 @@ func (r *run) findSession(command []string) error {
 	case r.continues && err != nil:
 		return usagef("--continue: %w", err)
 	case r.continues:
-		dir, _ = filepath.Abs(dir)
+		dir, _ = remotedir.Abs(dir)
 		return usagef("--continue: %s has had no session in %s; see acpdrive sessions --all", agent, dir)
 	}
-	if r.continues && len(r.addDirs) == 0 {
+	if !r.continues {
+		return nil
+	}
+	if len(r.addDirs) == 0 {
 		r.addDirs = r.history.note.Bookmark.AdditionalDirs // now, so that confinement knows of them
 	}
-	return nil
+	return r.checkSameMount(r.history.note)
 }
 
 // openSession opens the session, and gives it its options.
@@ -166,7 +171,7 @@ func (r *run) saveNote() {
 	if h.stateDir == "" || h.note.Prompt == "" {
 		return
 	}
-	h.note.Bookmark, h.note.UsedAt = r.session.Bookmark(), time.Now().UTC()
+	h.note.Bookmark, h.note.RemoteCwd, h.note.UsedAt = r.session.Bookmark(), r.mountedAt(), time.Now().UTC()
 	if err := recent.In(h.stateDir).Save(h.note); err != nil {
 		r.warnf("--continue will not know of this session: %v", err)
 		h.stateDir = ""

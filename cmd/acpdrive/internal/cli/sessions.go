@@ -20,6 +20,7 @@ type sessionLine struct {
 	SessionID acp.SessionID `json:"sessionId"`
 	Agent     string        `json:"agent"`
 	Dir       string        `json:"cwd"`
+	RemoteCwd string        `json:"remoteCwd,omitempty"`
 	UsedAt    time.Time     `json:"usedAt"`
 	Mode      string        `json:"mode,omitempty"`
 	Model     string        `json:"model,omitempty"`
@@ -86,7 +87,7 @@ func (a *app) writeSessions(sessions []recent.Session, format string, withDirs b
 	for _, s := range sessions {
 		b := s.Bookmark
 		if format == formatJSON {
-			err = cmp.Or(err, a.writeJSON(sessionLine{b.SessionID, s.Agent, b.Dir, s.UsedAt, b.Mode, b.Model, s.Prompt}))
+			err = cmp.Or(err, a.writeJSON(sessionLine{b.SessionID, s.Agent, b.Dir, s.RemoteCwd, s.UsedAt, b.Mode, b.Model, s.Prompt}))
 		}
 		prompt := view.Shorten(strings.Join(strings.Fields(s.Prompt), " "), promptWidth)
 		rows = append(rows, []string{string(b.SessionID), view.Shorten(s.Agent, agentWidth), s.UsedAt.Local().Format("2006-01-02 15:04"), b.Dir, prompt})

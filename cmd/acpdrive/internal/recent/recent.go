@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/remotedir"
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )
@@ -38,6 +39,8 @@ type Session struct {
 	Agent    string          `json:"agent"`
 	UsedAt   time.Time       `json:"usedAt"`
 	Bookmark driver.Bookmark `json:"bookmark"`
+	// RemoteCwd is the agent's path for the bookmark's directory, if it has another.
+	RemoteCwd string `json:"remoteCwd,omitempty"`
 	// Prompt is the beginning of the last prompt, and Reply the end of its reply.
 	Prompt string `json:"prompt"`
 	Reply  string `json:"reply"`
@@ -56,6 +59,9 @@ func digest(text string) string {
 
 // prefix begins the names of a directory's notes, however the directory is spelled.
 func prefix(dir string) string {
+	if remotedir.Is(dir) {
+		return digest(dir) + "-"
+	}
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
 	}

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/remotedir"
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )
 
@@ -131,6 +132,11 @@ func (e entry) task(dir string) (task Task, err error) {
 		return task, e.err
 	case strings.TrimSpace(e.prompt) == "":
 		return task, errors.New(`"prompt" is missing or empty`)
+	case remotedir.Is(dir) && strings.HasPrefix(e.cwd, "~"):
+		return task, errors.New(`"cwd" starts with "~", but the remote agent's home is not known`)
+	case remotedir.Is(dir):
+		task.Dir = remotedir.From(dir, e.cwd)
+		return task, nil
 	}
 	if task.Dir, err = userfile.ExpandHome(e.cwd); !filepath.IsAbs(task.Dir) {
 		task.Dir = filepath.Join(dir, ".", task.Dir)
@@ -142,7 +148,7 @@ func (e entry) task(dir string) (task Task, err error) {
 func (l *List) CheckDirs() error {
 	bad, seen := problems{name: l.Name}, map[string]error{}
 	for _, task := range l.Tasks {
-		if _, ok := seen[task.Dir]; !ok {
+		if _, ok := seen[task.Dir]; !ok && !remotedir.Is(task.Dir) {
 			seen[task.Dir] = checkDir(task.Dir)
 		}
 		bad.add(task.Line, seen[task.Dir])

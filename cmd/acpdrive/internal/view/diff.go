@@ -12,14 +12,15 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
+	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/plain"
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )
 
 // describeDiff shows a change as hunks. Each line has its number: in the old
 // file if it is removed, and otherwise in the new one.
-func describeDiff(diff *acp.Diff) []console.Line {
-	before, after, remark := textsOf(diff)
+func describeDiff(diff *acp.Diff, s *driver.Session) []console.Line {
+	before, after, remark := textsOf(diff, s)
 	hunks, err := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), udiff.DefaultContextLines)
 	if err != nil {
 		remark = "cannot be compared: " + err.Error()
@@ -70,8 +71,8 @@ func describeDiff(diff *acp.Diff) []console.Line {
 // textsOf returns the file's text before and after a diff. Agents may send only
 // an excerpt, even part of a line, or no old text for a file that they
 // overwrite, so it looks at the file too.
-func textsOf(diff *acp.Diff) (before, after, remark string) {
-	file, err := readFile(diff.Path)
+func textsOf(diff *acp.Diff, s *driver.Session) (before, after, remark string) {
+	file, err := readFile(diff.Path, s)
 	switch {
 	case diff.OldText == nil && errors.Is(err, fs.ErrNotExist):
 		return "", diff.NewText, "new file"
@@ -93,8 +94,15 @@ func textsOf(diff *acp.Diff) (before, after, remark string) {
 	return file, strings.Replace(file, *diff.OldText, diff.NewText, 1), remark
 }
 
-// readFile reads only a regular file, since opening a pipe could wait for ever.
-func readFile(path string) (string, error) {
+// readFile reads only a regular file, since opening a pipe could wait for ever. The
+// path is as the agent of s spells it, or ours if s is nil.
+func readFile(path string, s *driver.Session) (string, error) {
+	if s != nil {
+		var here bool
+		if path, here = s.Agent().LocalPath(path); !here {
+			return "", errors.New("the file is not on this machine")
+		}
+	}
 	if !filepath.IsAbs(path) {
 		return "", errors.New("the path is not absolute")
 	}

@@ -40,7 +40,7 @@ var answerKinds = []answerKind{
 // Ask returns the policy that puts each request to the user.
 func Ask(c *console.Console) driver.Policy {
 	return func(ctx context.Context, r driver.PermissionRequest) (driver.Decision, error) {
-		q := console.Question{About: describeCall(&r.ToolCall.ToolCall), Prompt: "  Type n or a number, then Enter: "}
+		q := console.Question{About: describeCall(&r.ToolCall.ToolCall, r.Session), Prompt: "  Type n or a number, then Enter: "}
 		answers := map[string]driver.Decision{"n": driver.Reject(), "no": driver.Reject()}
 		options := numberOptions(r.Options)
 		for _, number := range slices.Sorted(maps.Keys(options)) {
@@ -89,7 +89,7 @@ func labelOf(option acp.PermissionOption) string {
 }
 
 // describeCall shows all that is known of what a call would do, each thing once.
-func describeCall(call *acp.ToolCall) []console.Line {
+func describeCall(call *acp.ToolCall, s *driver.Session) []console.Line {
 	lines := []console.Line{{
 		Mark: "? ", MarkStyle: console.Yellow,
 		Text: fmt.Sprintf("%s (%s)", titleOf(call), plain.Line(string(call.Kind))), TextStyle: console.Bold,
@@ -99,7 +99,7 @@ func describeCall(call *acp.ToolCall) []console.Line {
 	for _, content := range call.Content {
 		switch content := content.(type) {
 		case *acp.Diff:
-			contents = append(contents, describeDiff(content)...)
+			contents = append(contents, describeDiff(content, s)...)
 			if inDiff[content.Path], inDiff[content.NewText] = true, true; content.OldText != nil {
 				inDiff[*content.OldText] = true
 			}

@@ -49,7 +49,7 @@ func TestAnEditIsShownAsNumberedHunks(t *testing.T) {
 		test.diff.Path = filepath.Join(dir, test.diff.Path)
 		// The input repeats the diff, as Claude's does.
 		input, _ := json.Marshal(map[string]*string{"file_path": &test.diff.Path, "content": &test.diff.NewText})
-		lines := describeCall(&acp.ToolCall{Title: "Edit", RawInput: input, Content: []acp.ToolCallContent{&test.diff}})
+		lines := describeCall(&acp.ToolCall{Title: "Edit", RawInput: input, Content: []acp.ToolCallContent{&test.diff}}, nil)
 		if diff := cmp.Diff(test.want, squeeze(lines[1:], dir)); diff != "" {
 			t.Error(diff)
 		}
