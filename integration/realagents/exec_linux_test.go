@@ -2,10 +2,12 @@ package realagents
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -151,31 +153,13 @@ func watchExec(t *testing.T) (wait func()) {
 
 func TestExecUnderTheTypeScriptSDK(t *testing.T) {
 	needSandbox(t)
-	underExec := []string{buildCommand(t), "exec", "--grace", "1s", "--"}
-
-	// The client ends its agent in the given way once its own input closes.
-	startClient := func(t *testing.T, way string, prefix []string) (end func()) {
-		dir, awaitLitter := litterDir(t)
-		client := exec.CommandContext(bounded(t), "node", slices.Concat([]string{"testdata/sdk-client.mjs", way, dir, litterAll}, prefix, sdk.command)...)
-		var said bytes.Buffer
-		client.Env, client.Stdout, client.Stderr = sdk.mocked(t).Env.Environ(), &said, os.Stderr
-		input, err := client.StdinPipe()
-		check(t, err)
-		check(t, client.Start())
-		exited := make(chan struct{})
-		go func() { _ = client.Wait(); close(exited) }()
-		t.Cleanup(func() { killOthers(t); <-exited })
-		awaitLitter(exited, true)
-		return func() {
-			_ = input.Close()
-			if <-exited; said.String() != "Hello, world.\n" {
-				t.Errorf("the client's first reply was %q", &said)
-			}
-		}
-	}
+	script, err := filepath.Abs(sdk.command[1])
+	check(t, err)
+	bare := []string{"node", script}
+	underExec := append([]string{buildCommand(t), "exec", "--grace", "1s", "--"}, bare...)
 	for _, way := range []string{"close", "SIGTERM", "SIGKILL", "die"} {
 		t.Run(way, func(t *testing.T) {
-			end := startClient(t, way, underExec)
+			end := startSDKClient(t, t.TempDir(), way, underExec)
 			awaitExec := watchExec(t)
 			end()
 			if way == "SIGKILL" || way == "die" { // else the client has seen exec exit, and that must be enough
@@ -184,10 +168,67 @@ func TestExecUnderTheTypeScriptSDK(t *testing.T) {
 			wantNothingLeft(t)
 		})
 		t.Run(way+"WithoutExec", func(t *testing.T) {
-			end := startClient(t, way, nil)
-			end()
+			startSDKClient(t, t.TempDir(), way, bare)()
 			wantRunning(t, "early-daemon", "late-daemon", "hidden-daemon")
 		})
+	}
+}
+
+func TestExecAsTheGuideSetsItInAnEditor(t *testing.T) {
+	needSandbox(t)
+	needConfinement(t)
+	guide, err := os.ReadFile("../../docs/remote.md")
+	check(t, err)
+	var settings struct {
+		Servers map[string]struct {
+			Command string
+			Args    []string
+		} `json:"agent_servers"`
+	}
+	check(t, json.Unmarshal(regexp.MustCompile(`(?s)\{\s*"agent_servers".*?\n\}`).Find(guide), &settings))
+	server := settings.Servers["Claude, contained"]
+	program := filepath.Join(filepath.Dir(buildCommand(t)), server.Command)
+	home := t.TempDir()
+	startSDKClient(t, home, "close", append([]string{program}, server.Args...))()
+	wantNothingLeft(t)
+	wantNoFile(t, home+"/outside")
+}
+
+// startSDKClient returns once the client's agent is in the middle of litterAll. end
+// has the client end in the given way, and waits until it has.
+func startSDKClient(t *testing.T, home, way string, agent []string) (end func()) {
+	t.Helper()
+	dir, awaitLitter := litterDir(t)
+	script, err := filepath.Abs("testdata/sdk-client.mjs")
+	check(t, err)
+	mocked, err := sdk.at(home, sandbox.Quiet, sandbox.Mocked)
+	check(t, err)
+	client := exec.CommandContext(bounded(t), "node", append([]string{script, way, litterAll}, agent...)...)
+	// A file, because what is left running may hold it.
+	stderr, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	check(t, err)
+	defer stderr.Close()
+	var said bytes.Buffer
+	client.Dir, client.Env, client.Stdout, client.Stderr = dir, mocked.Env.Environ(), &said, stderr
+	input, err := client.StdinPipe()
+	check(t, err)
+	check(t, client.Start())
+	exited := make(chan struct{})
+	go func() { _ = client.Wait(); close(exited) }()
+	t.Cleanup(func() {
+		killOthers(t)
+		<-exited
+		if text, _ := os.ReadFile(stderr.Name()); t.Failed() {
+			t.Logf("the client's stderr:\n%s", text)
+		}
+	})
+	awaitLitter(exited, true)
+	return func() {
+		t.Helper()
+		_ = input.Close()
+		if <-exited; said.String() != "Hello, world.\n" {
+			t.Errorf("the client's first reply was %q", &said)
+		}
 	}
 }
 

@@ -1,6 +1,6 @@
 // A client on the official TypeScript SDK, which starts an agent as editors do.
 //
-//   sdk-client.mjs WAY DIR PROMPT COMMAND [ARG...]
+//   sdk-client.mjs WAY PROMPT COMMAND [ARG...]
 //
 // It prints the reply to a greeting, then sends PROMPT and allows every tool. Once
 // its own input closes, it ends in the given WAY:
@@ -19,7 +19,7 @@ const require = createRequire(path.resolve(process.env.ACPDRIVE_NODE_MODULES, ".
 const acp = await import(require.resolve("@agentclientprotocol/sdk"));
 const { agent: theirs, client: ours } = acp.methods;
 
-const [way, cwd, prompt, command, ...args] = process.argv.slice(2);
+const [way, prompt, command, ...args] = process.argv.slice(2);
 const child = spawn(command, args, { stdio: ["pipe", "pipe", "inherit"] });
 child.on("exit", () => process.exit(0));
 
@@ -34,7 +34,7 @@ await acp
   }))
   .connectWith(acp.ndJsonStream(Writable.toWeb(child.stdin), Readable.toWeb(child.stdout)), async (agent) => {
     await agent.request(theirs.initialize, { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: {} });
-    const { sessionId } = await agent.request(theirs.session.new, { cwd, mcpServers: [] });
+    const { sessionId } = await agent.request(theirs.session.new, { cwd: process.cwd(), mcpServers: [] });
     const send = (text) => agent.request(theirs.session.prompt, { sessionId, prompt: [{ type: "text", text }] });
     await send("mock:say Hello, world.");
     send(prompt).catch(() => {}); // it is cut short
