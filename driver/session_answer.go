@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/acpdrive/acpdrive/acp"
 )
 
 // AskWatchers returns a policy that waits for [Session.Answer]. Watchers see the
@@ -33,9 +36,14 @@ func AskWatchers() Policy {
 //
 // The cursor is that of an [EntryQuestion], with its Stream: an answer from before
 // a restart must not approve another question. Answer fails if the question is not
-// open, or closes first, as when another watcher or policy decides it.
+// open, or closes first, as when another watcher or policy decides it. It also fails,
+// and the question stays open, if the decision has no known Kind or names an option
+// that is not offered.
 func (s *Session) Answer(ctx context.Context, question Cursor, decision Decision) error {
 	open, err := s.openQuestion(question)
+	if err == nil {
+		err = checkDecision(decision, open.entry.Options)
+	}
 	if err == nil {
 		select {
 		case open.decisions <- decision:
@@ -47,6 +55,20 @@ func (s *Session) Answer(ctx context.Context, question Cursor, decision Decision
 		}
 	}
 	return fmt.Errorf("answer question %.100q: %w", question, err)
+}
+
+// checkDecision is for an answer that came over a network. A mistyped one must not
+// pass for a refusal.
+func checkDecision(d Decision, options []acp.PermissionOption) error {
+	switch {
+	case d.OptionID != "":
+		if !slices.ContainsFunc(options, func(o acp.PermissionOption) bool { return Choose(o) == d }) {
+			return fmt.Errorf("it offers no option %.100q of kind %.100q", d.OptionID, d.Kind)
+		}
+	case !d.Allows() && d.Kind != acp.RejectOnce && d.Kind != acp.RejectAlways:
+		return fmt.Errorf("the kind %.100q is not %s, %s, %s or %s", d.Kind, acp.AllowOnce, acp.AllowAlways, acp.RejectOnce, acp.RejectAlways)
+	}
+	return nil
 }
 
 var errNotOpen = errors.New("it is not open: it was answered or cancelled, or is not of this sequence")

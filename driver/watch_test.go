@@ -354,6 +354,9 @@ func TestAWatcherAnswersOnlyTheQuestionThatItSaw(t *testing.T) {
 		}
 		_ = answer(driver.Cursor{Stream: "EARLIER", Seq: question.Seq}).fails(t)
 		_ = answer(driver.Cursor{Seq: question.Seq}).fails(t)
+		for _, bad := range []driver.Decision{{}, {Kind: "allow"}, {Kind: acp.AllowOnce, OptionID: "no"}} {
+			_ = begin(func() error { return s.Answer(t.Context(), question, bad) }).fails(t)
+		}
 		early := answer(question) // before AskWatchers has its turn
 		p.expectSilence()
 		reached <- driver.Decision{}
