@@ -104,10 +104,21 @@ func (s *terminalSet) retire(t *Terminal) bool {
 	s.stopping, s.finished = append(s.stopping, t), append(s.finished, t)
 	first, size := len(s.finished), 0
 	for ; first > max(0, len(s.finished)-keptFinished) && size < keptFinishedBytes; first-- {
-		size += s.finished[first-1].Size()
+		size += keptBytes(s.finished[first-1])
 	}
 	s.finished = slices.Delete(s.finished, 0, first)
 	return true
+}
+
+// keptBytes counts a terminal's output and its command line, which may hold a
+// whole file.
+func keptBytes(t *Terminal) int {
+	const stringHeader = 16
+	size := t.Size() + len(t.Command)
+	for _, arg := range t.Args {
+		size += stringHeader + len(arg)
+	}
+	return size
 }
 
 func (s *terminalSet) get(id acp.TerminalID) *Terminal {
