@@ -111,14 +111,27 @@ func TestACommandIsLookedUpInItsOwnPathOnly(t *testing.T) {
 	hostedEqual(t, "no PATH", r.run(acp.CreateTerminalRequest{Command: "echo", Args: []string{"x"}, Env: []acp.EnvVariable{{Name: "PATH"}}}).Output, "x\n")
 }
 
-func TestTheAgentsPWDIsItsDirectory(t *testing.T) {
+// printPWD is for awk, because a shell would mend PWD by itself.
+const printPWD = `BEGIN { print ENVIRON["PWD"] > "/dev/stderr" }`
+
+func TestTheAgentsPWDIsItsDirectoryUnlessEnvSaysOtherwise(t *testing.T) {
 	t.Chdir(t.TempDir())
 	hostedMust(t, os.Mkdir("sub", 0o700))
-	// A shell would mend PWD by itself.
-	_, err := driver.Start(t.Context(), driver.Command{Path: "awk", Args: []string{`BEGIN { print ENVIRON["PWD"] > "/dev/stderr" }`}, Dir: "sub"}, nil)
-	if exit, ok := errors.AsType[*driver.ExitError](err); !ok || strings.TrimSpace(exit.Stderr) != os.Getenv("PWD")+"/sub" {
-		t.Errorf("got %v, want the directory on stderr", err)
+	for want, env := range map[string]driver.Env{
+		os.Getenv("PWD") + "/sub": {},
+		"/chosen":                 {Set: map[string]string{"PWD": "/chosen"}},
+		"":                        {Unset: []string{"PWD"}},
+	} {
+		_, err := driver.Start(t.Context(), driver.Command{Path: "awk", Args: []string{printPWD}, Dir: "sub", Env: env}, nil)
+		if exit, ok := errors.AsType[*driver.ExitError](err); !ok || strings.TrimSpace(exit.Stderr) != want {
+			t.Errorf("got %v, want %q on stderr", err, want)
+		}
 	}
+}
+
+func TestATerminalsPWDIsItsOwnDirectory(t *testing.T) {
+	r := hostedStart(t, hostedSetup{opts: driver.Options{Terminals: &driver.Terminals{}}, env: driver.Env{Set: map[string]string{"PWD": "/the-agents"}}})
+	hostedEqual(t, "PWD", r.run(acp.CreateTerminalRequest{Command: "awk", Args: []string{printPWD}}).Output, r.session.Dir()+"\n")
 }
 
 func TestACommandIsRefusedIfItsCredentialsCannotBeRemembered(t *testing.T) {

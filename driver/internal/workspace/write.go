@@ -16,7 +16,9 @@ func (f File) Target() string { return filepath.Join(f.dir.real, f.name) }
 // Write creates or replaces the file, and creates its parents. It renames a
 // finished copy into place, so the file is always wholly old or wholly new. A
 // file that is a mount point cannot be replaced, and is written in place.
-func (f File) Write(ctx context.Context, text string) error {
+func (f File) Write(ctx context.Context, text string) error { return f.write(ctx, text, isMountPoint) }
+
+func (f File) write(ctx context.Context, text string, isMountPoint func(*os.File) bool) error {
 	parent, err := f.openParent(true)
 	if err != nil {
 		return err
