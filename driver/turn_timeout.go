@@ -53,14 +53,20 @@ func (t *Turn) tick() {
 	}
 }
 
-// activity counts the agent as waiting for us while one of its requests is
-// unanswered. A wait for a hosted command counts as a tool call instead.
 func (t *Turn) activity() clock.Activity {
 	s := t.session
 	a := clock.Activity{Began: t.began, Cancelled: t.cancelled, Heard: s.heard, Settling: t.phase == settling, InTool: s.tools.AnyOpen()}
 	if a.Settling || s.cfg.IdleTimeout <= 0 && s.cfg.ToolTimeout <= 0 {
 		return a
 	}
+	return t.withRequests(a)
+}
+
+// withRequests counts the agent as waiting for us while one of its requests is
+// unanswered. A wait for a hosted command counts as a tool call instead.
+// Its loop moves a to the heap, which a turn with no timeouts is spared.
+func (t *Turn) withRequests(a clock.Activity) clock.Activity {
+	s := t.session
 	a.Paused = t.phase != running
 	if answered := s.agent.lastAnswer.Load(); answered != nil && answered.After(a.Heard) {
 		a.Heard = *answered

@@ -15,14 +15,16 @@ const methodCancel = "$/cancel_request"
 
 // A Call is a request of ours that awaits its answer.
 type Call struct {
-	id      uint64
-	waiter  atomic.Pointer[jsonrpc2.Waiter] // nil until jsonrpc2 returns it
-	method  string
-	loss    atomic.Pointer[loss]
-	queued  atomic.Pointer[frame] // nil if it was written at once
-	onReply func(result []byte, err error)
-	onLate  func(result []byte)
-	settled atomic.Bool // by the answer or by our giving up, whichever came first
+	id         uint64
+	method     string
+	params     json.RawMessage // only during dispatch, which needs them on the heap
+	waiter     jsonrpc2.Waiter
+	dispatched atomic.Bool // waiter is set
+	loss       atomic.Pointer[loss]
+	queued     atomic.Pointer[frame] // nil if it was written at once
+	onReply    func(result []byte, err error)
+	onLate     func(result []byte)
+	settled    atomic.Bool // by the answer or by our giving up, whichever came first
 }
 
 // Go sends a request without waiting. onReply runs on the reader, before the
@@ -40,21 +42,24 @@ func (c *Conn) Go(method string, params []byte, onReply func(result []byte, err 
 func (c *Conn) dispatch(call *Call, method string, params []byte) error {
 	call.method = method
 	c.calls.add(call, 0)
-	waiter, err := c.lib.DispatchCall(c.ctx, method, rawParams(params), jsonrpc2.PickID(jsonrpc2.ID{Num: call.id}))
+	call.params = params
+	waiter, err := c.lib.DispatchCall(c.ctx, method, orNone(&call.params), jsonrpc2.PickID(jsonrpc2.ID{Num: call.id}))
+	call.params = nil
 	if err = cmp.Or(c.Err(), err); err != nil {
 		c.calls.take(call.id)
 		return err
 	}
-	call.waiter.Store(&waiter)
+	call.waiter = waiter
+	call.dispatched.Store(true)
 	return nil
 }
 
-// rawParams returns params in a form that jsonrpc2 sends as JSON, or leaves out.
-func rawParams(params []byte) any {
-	if params == nil {
+// orNone returns params in a form that jsonrpc2 sends as JSON, or leaves out.
+func orNone(params *json.RawMessage) any {
+	if *params == nil {
 		return nil
 	}
-	return json.RawMessage(params)
+	return params
 }
 
 // Call sends a request and waits. onResult runs on the reader, and never after
@@ -118,8 +123,8 @@ var ended = func() context.Context {
 
 // release makes jsonrpc2 drop the call, which only an interrupted wait does.
 func (call *Call) release() {
-	if waiter := call.waiter.Load(); waiter != nil {
-		_ = waiter.Wait(ended, nil)
+	if call.dispatched.Load() {
+		_ = call.waiter.Wait(ended, nil)
 	}
 }
 
@@ -136,7 +141,7 @@ func (c *Conn) Unanswered() int { return c.calls.count() }
 
 // Notify sends a notification without waiting.
 func (c *Conn) Notify(method string, params []byte) {
-	_ = c.lib.Notify(c.ctx, method, rawParams(params)) // fails only once the connection has
+	_ = c.lib.Notify(c.ctx, method, orNone(new(json.RawMessage(params)))) // fails only once the connection has
 }
 
 // settle gives a call its answer. It runs on the reader.
