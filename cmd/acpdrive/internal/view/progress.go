@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,6 +46,7 @@ type Progress struct {
 	plan     []acp.PlanEntry
 	prompted bool
 	mode     string // the latest that the user has been told of
+	unknown  string // the first unknown kind of update, quoted
 	hinted   map[string]bool
 }
 
@@ -87,6 +89,12 @@ func (p *Progress) Update(n driver.SessionUpdate) {
 		}
 	case *acp.Notice:
 		p.console.Note(console.Line{Mark: "notice: ", MarkStyle: console.Yellow, Text: strings.TrimSpace(plain.Strip(u.Title + "\n" + u.Description))})
+	case *acp.UnknownUpdate:
+		// The driver warns of one with an Err.
+		if u.Err == nil && !strings.HasPrefix(string(u.Kind), "_") {
+			p.unknown = cmp.Or(p.unknown, fmt.Sprintf("%.100q", u.Kind))
+			p.hint("Updates of unknown kinds, such as " + p.unknown + ", are not shown; --format json shows them.")
+		}
 	}
 }
 
