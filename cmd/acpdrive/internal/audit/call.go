@@ -8,7 +8,6 @@ import (
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
-	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
 // These bound what is kept of a call.
@@ -29,39 +28,31 @@ type Call struct {
 
 // Summarize finds the command and the paths of a call, wherever the agent put
 // them. A title may be only the model's description.
-func Summarize(call *driver.ToolCall) Call {
-	c := Call{ID: call.ToolCallID, Title: clip(cmp.Or(call.Title, call.Name, string(call.ToolCallID))), Kind: cmp.Or(call.Kind, acp.ToolOther)}
+func (l *Log) Summarize(call *driver.ToolCall) Call {
+	c := Call{ID: call.ToolCallID, Title: l.clip(cmp.Or(call.Title, call.Name, string(call.ToolCallID))), Kind: cmp.Or(call.Kind, acp.ToolOther)}
 	var input struct {
 		Path, FilePath, FileName string
 		SnakeFilePath            string `json:"file_path"`
 	}
 	_ = json.Unmarshal(call.RawInput, &input) // members of other types stay empty
-	c.Command = clip(call.Command)
+	c.Command = l.clip(call.Command)
 
 	for _, location := range call.Locations {
-		c.addPath(location.Path)
+		c.addPath(l.clip(location.Path))
 	}
 	for _, content := range call.Content {
 		if diff, ok := content.(*acp.Diff); ok {
-			c.addPath(diff.Path)
+			c.addPath(l.clip(diff.Path))
 		}
 	}
 	if len(c.Paths) == 0 {
-		c.addPath(cmp.Or(input.SnakeFilePath, input.FilePath, input.FileName, input.Path))
-	}
-	return c
-}
-
-func (c Call) without(secrets *redact.Store) Call {
-	c.Title, c.Command = secrets.Known(c.Title), secrets.Known(c.Command)
-	for i := range c.Paths {
-		c.Paths[i] = secrets.Known(c.Paths[i])
+		c.addPath(l.clip(cmp.Or(input.SnakeFilePath, input.FilePath, input.FileName, input.Path)))
 	}
 	return c
 }
 
 func (c *Call) addPath(path string) {
-	switch path = clip(path); {
+	switch {
 	case path == "" || slices.Contains(c.Paths, path):
 	case len(c.Paths) < maxPaths:
 		c.Paths = append(c.Paths, path)
@@ -77,7 +68,7 @@ type Failure struct {
 	ExitCode *int
 }
 
-func failureOf(call *driver.ToolCall) Failure {
+func (l *Log) failureOf(call *driver.ToolCall) Failure {
 	output := call.Output
 	for i := 0; call.Output == "" && i < len(call.Content); i++ {
 		if content, ok := call.Content[i].(*acp.Content); ok {
@@ -87,11 +78,13 @@ func failureOf(call *driver.ToolCall) Failure {
 	if output == "" {
 		_ = json.Unmarshal(call.RawOutput, &output) // only a string is text for people
 	}
+	output = l.Secrets.Known(output)
 	return Failure{strings.Clone(output[max(0, len(output)-maxText):]), call.ExitCode}
 }
 
-func clip(text string) string {
-	if len(text) <= maxText {
+// clip redacts before it cuts, since a part of a secret would not be found.
+func (l *Log) clip(text string) string {
+	if text = l.Secrets.Known(text); len(text) <= maxText {
 		return text
 	}
 	return strings.ToValidUTF8(text[:maxText], "") + "…"

@@ -37,9 +37,9 @@ func (f *Findings) EndedTurn(result driver.Result) bool {
 	return len(f.Refused) > 0 && result.StopReason == acp.StopCancelled && !result.Cancelled
 }
 
-func (f *Findings) add(list *[]Call, call *driver.ToolCall, secrets *redact.Store) {
+func (f *Findings) add(list *[]Call, call Call) {
 	if len(*list) < maxCalls {
-		*list = append(*list, Summarize(call).without(secrets))
+		*list = append(*list, call)
 	} else {
 		f.Unlisted++
 	}
@@ -62,7 +62,7 @@ type Log struct {
 	Restricted bool
 	// OnVerdict, if set, is told of each request for permission.
 	OnVerdict func(Call, Verdict)
-	// Secrets are hidden in the findings.
+	// Secrets are hidden in calls and failures.
 	Secrets redact.Store
 
 	mu       sync.Mutex
@@ -136,7 +136,7 @@ func (l *Log) RefuseHosted(of *driver.Session, request *driver.ToolCall) {
 	defer l.mu.Unlock()
 	s, now := l.session(of), time.Now()
 	s.hostRefused, s.anyRefused = now, now
-	s.findings.add(&s.findings.Refused, request, &l.Secrets)
+	s.findings.add(&s.findings.Refused, l.Summarize(request))
 }
 
 // Event takes in one event of an agent.
@@ -183,11 +183,11 @@ func (l *Log) permission(e driver.Event) {
 		verdict = Allowed
 	} else if e.Option != nil || c.refusing {
 		verdict, s.anyRefused = Refused, e.Time
-		s.findings.add(&s.findings.Refused, e.ToolCall, &l.Secrets)
+		s.findings.add(&s.findings.Refused, l.Summarize(e.ToolCall))
 	}
 	l.mu.Unlock()
 	if l.OnVerdict != nil {
-		l.OnVerdict(Summarize(e.ToolCall), verdict)
+		l.OnVerdict(l.Summarize(e.ToolCall), verdict)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -208,13 +208,13 @@ func (l *Log) toolCall(e driver.Event) {
 		if len(s.failures) == maxCalls { // nobody takes them
 			clear(s.failures)
 		}
-		s.failures[key] = failureOf(e.ToolCall)
+		s.failures[key] = l.failureOf(e.ToolCall)
 	default:
 		c.started = c.started || e.ToolCall.Status == acp.ToolInProgress
 		return
 	}
 	if ran && !c.asked && l.forbids(e.ToolCall) {
-		s.findings.add(&s.findings.Unasked, e.ToolCall, &l.Secrets)
+		s.findings.add(&s.findings.Unasked, l.Summarize(e.ToolCall))
 	}
 	if !c.decided { // or else the id has been used again, and asked about
 		delete(s.calls, key)
@@ -231,7 +231,7 @@ func (l *Log) turnEnd(e driver.Event) {
 		c := s.calls[callKey{e.Session.ID(), open.ToolCallID}]
 		if c != nil && c.started && !c.asked && s.anyRefused.Before(c.began) && l.forbids(open) {
 			c.asked = true // so that its end does not count it again
-			s.findings.add(&s.findings.Unasked, open, &l.Secrets)
+			s.findings.add(&s.findings.Unasked, l.Summarize(open))
 		}
 	}
 }

@@ -73,13 +73,13 @@ func (h *host) check(ctx context.Context, s *driver.Session, granted *atomic.Boo
 	if decision.Kind == acp.AllowAlways {
 		granted.Store(true)
 	}
-	h.console.Note(view.VerdictLines(audit.Summarize(call), audit.Allowed, "")...)
+	h.console.Note(view.VerdictLines(h.audit.Summarize(call), audit.Allowed, "")...)
 	return nil
 }
 
 func (h *host) refuse(s *driver.Session, call *driver.ToolCall) error {
 	h.audit.RefuseHosted(s, call)
-	h.console.Note(view.VerdictLines(audit.Summarize(call), audit.Refused, h.refusalReason())...)
+	h.console.Note(view.VerdictLines(h.audit.Summarize(call), audit.Refused, h.refusalReason())...)
 	h.console.Pace()
 	if h.policy() == permitAsk {
 		return errors.New("refused by the user")

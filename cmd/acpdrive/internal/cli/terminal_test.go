@@ -75,6 +75,24 @@ func TestTextToolsAndPlansAreShownAsTheyCome(t *testing.T) {
 	s.see(`second\n✓ wide .*\n.*tool\nPlan: 1 of 2 done\n  \[x\] first\z`)
 }
 
+func TestAnMCPSecretIsHiddenWhileItsToolRunsAndWhereItsOutputIsCut(t *testing.T) {
+	t.Parallel()
+	secret, config := strings.Repeat("hunter2", 700), t.TempDir()+"/mcp.json"
+	if err := os.WriteFile(config, []byte(`{"mcpServers":{"m":{"url":"https://m.invalid","headers":{"X":"`+secret+`"}}}}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c, agent := runOn(t, turn(
+		stub.Tool{Title: "use " + secret, Steps: stub.Steps{stub.Pause("tool")}, Output: "bad " + secret, Status: acp.ToolFailed},
+		stub.Ask{Title: "ask " + secret},
+	), "--mcp-config", config, "--permissions", "deny", "go")
+	s := onScreen(c, nil)
+	s.see(`▸ use \[redacted\]\n`)
+	agent.Release("tool")
+	s.see(`\(failed\)\s+bad \[redacted\]\n`)
+	s.see(`refused: ask \[redacted\]`)
+	s.wantExit(0)
+}
+
 func TestCtrlCCancelsTheTurnAndThenLeaves(t *testing.T) {
 	t.Parallel()
 	c, agent := runOn(t, stub.Scenario{Prompts: []stub.Prompt{{Match: "wait", Steps: stub.Steps{stub.Say("waiting"), stub.AwaitCancel{}}}}})

@@ -40,6 +40,7 @@ type form struct {
 // SetStatus replaces the rows that tell what is going on, one for each line.
 // They give way to prose until it has finished its line.
 func (c *Console) SetStatus(lines ...Line) {
+	lines = c.redacted(lines)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.Live() && !slices.Equal(lines, c.bottom.status) {

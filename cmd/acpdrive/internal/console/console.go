@@ -26,7 +26,7 @@ type Config struct {
 // it keeps a few rows at the bottom, which it redraws as they change. Its
 // methods are safe for concurrent use.
 type Console struct {
-	// Secrets are hidden in notes.
+	// Secrets are hidden in notes and in the status.
 	Secrets redact.Store
 
 	cfg          Config
@@ -119,13 +119,18 @@ func (c *Console) EndReply() {
 
 // Note writes lines to stderr. With none, it only ends an unfinished line.
 func (c *Console) Note(lines ...Line) {
+	lines = c.redacted(lines)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.commit(lines...)
+}
+
+func (c *Console) redacted(lines []Line) []Line {
 	lines = slices.Clone(lines)
 	for i := range lines {
 		lines[i].Text = c.Secrets.Known(lines[i].Text)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.commit(lines...)
+	return lines
 }
 
 // Write writes the program's own output to stdout, as it is: the caller has
