@@ -54,6 +54,9 @@ func ReadFrames(r io.Reader) ([]Frame, error) {
 // result or error against its definition. Extension methods, which start with
 // an underscore, session/set_model and session/fork have only their envelopes
 // checked.
+//
+// From an answer that agrees on v2, frames are checked against the schema of v2.
+// An initialize that asks for v2 must fit both.
 func (s *Schema) Check(frames []Frame) error { return s.CheckFrom("", frames) }
 
 // CheckFrom is [Schema.Check] for the frames that go in one direction. The
@@ -62,11 +65,29 @@ func (s *Schema) CheckFrom(dir Direction, frames []Frame) error {
 	var errs []error
 	open := map[call]string{}
 	for i, f := range frames {
-		if err := s.checkFrame(f, open); err != nil && (dir == "" || dir == f.Dir) {
+		var hello struct{ Params, Result handshake }
+		var err error
+		if s.v2 != nil && json.Unmarshal(f.Msg, &hello) == nil && (hello.Params.ProtocolVersion == 2 || hello.Result.ProtocolVersion == 2 && hello.Result.Info != nil) {
+			v2, loadErr := s.v2()
+			switch {
+			case loadErr != nil:
+				return loadErr
+			case f.Dir == ToAgent:
+				err = v2.checkFrame(f, map[call]string{})
+			default:
+				s = v2
+			}
+		}
+		if err = errors.Join(err, s.checkFrame(f, open)); err != nil && (dir == "" || dir == f.Dir) {
 			errs = append(errs, fmt.Errorf("frame %d, %s: %w\n%.400s", i+1, f.Dir, err, bytes.TrimSpace(f.Msg)))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+type handshake struct {
+	ProtocolVersion int
+	Info            json.RawMessage
 }
 
 // A call is a request's identity: each side numbers its own.

@@ -16,10 +16,12 @@ import (
 // EnvNodeModules names the variable that leads to the schema.
 const EnvNodeModules = "ACPDRIVE_NODE_MODULES"
 
-const schemaURL = "urn:acp:v1"
+const schemaURL = "urn:acp:schema"
 
-// Schema is the stable v1 schema. It is safe for concurrent use.
+// Schema is the stable schema of v1. It is safe for concurrent use.
 type Schema struct {
+	v2 func() (*Schema, error) // nil in that schema itself
+
 	source  []byte
 	methods map[string]Method
 
@@ -34,7 +36,7 @@ type Method struct {
 	Dir    Direction // the way that calls go; empty for both
 }
 
-var loaded sync.Map // path to func() (*Schema, error)
+var loaded sync.Map // folder to func() (*Schema, error)
 
 // Load returns the schema, or skips the test if [EnvNodeModules] is unset.
 func Load(t testing.TB) *Schema {
@@ -43,8 +45,14 @@ func Load(t testing.TB) *Schema {
 	if dir == "" {
 		t.Skipf("%s is unset; it must name a node_modules folder with @agentclientprotocol/sdk", EnvNodeModules)
 	}
-	path := filepath.Join(dir, "@agentclientprotocol", "sdk", "schema", "v1", "schema.json")
-	once, _ := loaded.LoadOrStore(path, sync.OnceValues(func() (*Schema, error) { return read(path) }))
+	dir = filepath.Join(dir, "@agentclientprotocol", "sdk", "schema")
+	once, _ := loaded.LoadOrStore(dir, sync.OnceValues(func() (*Schema, error) {
+		s, err := read(filepath.Join(dir, "v1", "schema.json"))
+		if err == nil {
+			s.v2 = sync.OnceValues(func() (*Schema, error) { return read(filepath.Join(dir, "v2", "schema.json")) })
+		}
+		return s, err
+	}))
 	s, err := once.(func() (*Schema, error))()
 	if err != nil {
 		t.Fatalf("load the ACP schema: %v", err)
