@@ -11,7 +11,7 @@ import (
 )
 
 func TestNoMethodIsPickedUnasked(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		opening := p.open(driver.SessionConfig{})
 		p.refuse(p.expect(acp.MethodSessionNew), acp.CodeAuthRequired)
 		needed, ok := errors.AsType[*driver.AuthError](opening.fails(t, acp.ErrAuthRequired))
@@ -24,7 +24,7 @@ func TestNoMethodIsPickedUnasked(t *testing.T) {
 }
 
 func TestCallsRefusedTogetherShareOneLoginAndRetryOnce(t *testing.T) {
-	play(t, everything, driver.Options{AuthMethod: "key"}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{AuthMethod: "key"}, func(t *testing.T, p *puppet) {
 		first := p.open(driver.SessionConfig{})
 		a := p.expect(acp.MethodSessionNew)
 		second := begin(func() error { return p.agent.DeleteSession(t.Context(), "x") })
@@ -42,7 +42,7 @@ func TestCallsRefusedTogetherShareOneLoginAndRetryOnce(t *testing.T) {
 }
 
 func TestPromptIsRetriedOnceAfterALogout(t *testing.T) {
-	play(t, everything, driver.Options{AuthMethod: "key"}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{AuthMethod: "key"}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{})
 		logout := begin(func() error { return p.agent.Logout(t.Context()) })
 		p.answer(acp.MethodLogout, `{}`)
@@ -79,7 +79,7 @@ func TestPromptIsRetriedOnceAfterALogout(t *testing.T) {
 }
 
 func TestCauseOfACallersContextIsNotTouched(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		ctx, cancel := context.WithCancelCause(t.Context()) // as an errgroup's
 		call := begin(func() error { return p.agent.Call(ctx, "_x", nil, nil) })
 		p.expect("_x")
@@ -94,7 +94,7 @@ func TestCauseOfACallersContextIsNotTouched(t *testing.T) {
 }
 
 func TestCallsRefusedTogetherShareAFailedLogin(t *testing.T) {
-	play(t, everything, driver.Options{AuthMethod: "key"}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{AuthMethod: "key"}, func(t *testing.T, p *puppet) {
 		var requests []frame
 		for range 3 {
 			p.open(driver.SessionConfig{})

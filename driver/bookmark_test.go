@@ -23,35 +23,37 @@ func forgetfulStub(t *testing.T, efforts ...string) *stubtest.Stub {
 }
 
 func TestABookmarkRestoresASessionInAnotherProcess(t *testing.T) {
-	const token = "sk-0123456789abcdefghij"
-	stub := forgetfulStub(t, "low", "high/"+token)
-	server := &acp.MCPServerHTTP{Name: "tools", URL: "https://tools.invalid", Headers: []acp.HTTPHeader{{Name: "Authorization", Value: "Bearer " + token}}}
-	cfg := driver.SessionConfig{Dir: t.TempDir(), Mode: "ask", Model: "stub-large", MCPServers: []acp.MCPServer{server}}
-	first := stub.Start(nil)
-	before, err := first.NewSession(t.Context(), cfg)
-	same(t, nil, err)
-	same(t, nil, before.SetOption(t.Context(), "effort", "high/"+token))
-	stub.Kill()
-	<-first.Done()
+	forEachVersion(t, func(t *testing.T, version int) {
+		const token = "sk-0123456789abcdefghij"
+		stub := forgetfulStub(t, "low", "high/"+token)
+		server := &acp.MCPServerHTTP{Name: "tools", URL: "https://tools.invalid", Headers: []acp.HTTPHeader{{Name: "Authorization", Value: "Bearer " + token}}}
+		cfg := driver.SessionConfig{Dir: t.TempDir(), Mode: "ask", Model: "stub-large", MCPServers: []acp.MCPServer{server}}
+		first := stub.Start(&driver.Options{Protocol: version})
+		before, err := first.NewSession(t.Context(), cfg)
+		same(t, nil, err)
+		same(t, nil, before.SetOption(t.Context(), "effort", "high/"+token))
+		stub.Kill()
+		<-first.Done()
 
-	stored, err := json.Marshal(before.Bookmark())
-	same(t, nil, err)
-	if strings.Contains(string(stored), token) || strings.Contains(string(stored), server.URL) {
-		t.Errorf("the bookmark holds a secret: %s", stored)
-	}
-	var b driver.Bookmark
-	same(t, nil, json.Unmarshal(stored, &b))
-	second := stub.Start(nil)
-	after, err := second.RestoreSession(t.Context(), b, driver.SessionConfig{MCPServers: cfg.MCPServers})
-	same(t, nil, err)
-	result, err := after.Run(t.Context(), driver.Text("settings"))
-	same(t, nil, err)
-	same(t, "ask stub-large high/"+token, result.Text)
-	same(t, b, after.Bookmark())
+		stored, err := json.Marshal(before.Bookmark())
+		same(t, nil, err)
+		if strings.Contains(string(stored), token) || strings.Contains(string(stored), server.URL) {
+			t.Errorf("the bookmark holds a secret: %s", stored)
+		}
+		var b driver.Bookmark
+		same(t, nil, json.Unmarshal(stored, &b))
+		second := stub.Start(&driver.Options{Protocol: version})
+		after, err := second.RestoreSession(t.Context(), b, driver.SessionConfig{MCPServers: cfg.MCPServers})
+		same(t, nil, err)
+		result, err := after.Run(t.Context(), driver.Text("settings"))
+		same(t, nil, err)
+		same(t, "ask stub-large high/"+token, result.Text)
+		same(t, b, after.Bookmark())
 
-	b.SessionID = "session-9"
-	_, err = second.RestoreSession(t.Context(), b, driver.SessionConfig{})
-	wantErr(t, err, driver.ErrSessionNotFound)
+		b.SessionID = "session-9"
+		_, err = second.RestoreSession(t.Context(), b, driver.SessionConfig{})
+		wantErr(t, err, driver.ErrSessionNotFound)
+	})
 }
 
 func TestTheSampleBookmarkIsRestoredOrRefused(t *testing.T) {
@@ -144,7 +146,7 @@ func TestNoSuchSessionIsOneError(t *testing.T) {
 		"a full disk":        {internal("ENOSPC: no space left on device"), "", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+			playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 				opening := start(func() (*driver.Session, error) {
 					return p.agent.ReopenSession(t.Context(), "s1", driver.SessionConfig{Dir: "/app"})
 				})

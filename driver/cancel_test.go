@@ -21,7 +21,7 @@ func allowWhen(gate <-chan struct{}, asked chan<- context.Context) driver.Policy
 }
 
 func TestCancelAnswersOpenAndCrossingPermissions(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		gate, asked := make(chan struct{}), make(chan context.Context, 2)
 		s := p.session("s", driver.SessionConfig{Permission: allowWhen(gate, asked)})
 		turn, prompt := p.prompt(t.Context(), s)
@@ -53,7 +53,7 @@ func TestCancelAnswersOpenAndCrossingPermissions(t *testing.T) {
 }
 
 func TestContextCancelsTheTurnAndIsItsError(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{})
 		ctx, cancel := context.WithCancelCause(t.Context())
 		turn, prompt := p.prompt(ctx, s)
@@ -107,7 +107,7 @@ func TestTimeouts(t *testing.T) {
 		"stopped while we owe":   {driver.SessionConfig{IdleTimeout: 2 * s}, []func(*puppet){ask}, driver.TimeoutError{Kind: driver.TimeoutIdle, After: 2 * s}, 63500 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+			playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 				c.cfg.Permission = func(context.Context, driver.PermissionRequest) (driver.Decision, error) {
 					time.Sleep(60500 * time.Millisecond)
 					return driver.Allow(), nil
@@ -132,7 +132,7 @@ func TestTimeouts(t *testing.T) {
 }
 
 func TestTimeoutStaysTheVerdictWhenTheAgentThenDies(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		turn, _ := p.prompt(t.Context(), p.session("s", driver.SessionConfig{Timeout: time.Second}))
 		<-p.out
 		p.hangUp()
@@ -141,7 +141,7 @@ func TestTimeoutStaysTheVerdictWhenTheAgentThenDies(t *testing.T) {
 }
 
 func TestCancelRequestGoesBothWays(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		ctx, cancel := context.WithCancel(t.Context())
 		call := begin(func() error { return p.agent.Call(ctx, "_slow", nil, nil) })
 		request := p.expect("_slow")
@@ -168,7 +168,7 @@ func untilUnwanted(ctx context.Context, _ driver.PermissionRequest) (driver.Deci
 }
 
 func TestQuestionEndsWithItsFailedTurn(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{IdleTimeout: time.Minute, Permission: driver.Ask(0, untilUnwanted)})
 		_, prompt := p.prompt(t.Context(), s)
 		p.ask(0, "s", allKinds)
@@ -193,7 +193,7 @@ func TestIdleClockStopsForARequestThatNamesNoSession(t *testing.T) {
 		<-ctx.Done()
 		return acp.CreateElicitationResponse{}, nil
 	}}}
-	play(t, nothing, opts, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, opts, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{IdleTimeout: time.Minute})
 		turn, prompt := p.prompt(t.Context(), s)
 		p.send(`"id":0,"method":"elicitation/create","params":{"requestId":%s,"mode":"form","message":"?","requestedSchema":{"type":"object","properties":{}}}`, prompt.ID)
@@ -210,7 +210,7 @@ func TestQuestionBetweenTurnsIsAskedAfterACancelledTurn(t *testing.T) {
 	opts := driver.Options{Elicitation: &driver.Elicitation{Form: func(context.Context, driver.ElicitationRequest) (acp.CreateElicitationResponse, error) {
 		return acp.CreateElicitationResponse{Action: "decline"}, nil
 	}}}
-	play(t, nothing, opts, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, opts, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{})
 		turn, prompt := p.prompt(t.Context(), s)
 		turn.Cancel()
@@ -225,7 +225,7 @@ func TestQuestionBetweenTurnsIsAskedAfterACancelledTurn(t *testing.T) {
 }
 
 func TestCancelWhileSettlingEndsAGoodTurnAndSendsNothing(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{Settle: time.Hour}))
 		p.end(prompt, acp.StopEndTurn)
 		turn.Cancel()
@@ -235,7 +235,7 @@ func TestCancelWhileSettlingEndsAGoodTurnAndSendsNothing(t *testing.T) {
 }
 
 func TestCancellingASubagentAnswersOnlyItsQuestions(t *testing.T) {
-	play(t, nothing, driver.Options{Features: driver.Features{Subagents: true}}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{Features: driver.Features{Subagents: true}}, func(t *testing.T, p *puppet) {
 		opening := p.open(driver.SessionConfig{Permission: untilUnwanted})
 		request := p.expect(acp.MethodSessionNew)
 		p.update("s", "subagent_update", `"sessionId":"child","capabilities":{"cancel":{}}`)

@@ -1,6 +1,9 @@
 package driver
 
-import "github.com/acpdrive/acpdrive/acp"
+import (
+	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/driver/internal/ext"
+)
 
 // A chunk is a piece of a message of the user's, a reply or a thought.
 type chunk struct {
@@ -22,8 +25,11 @@ func chunkOf(update acp.Update) (_ chunk, ok bool) {
 
 // continues reports whether c is of the same message as an earlier chunk.
 func (c chunk) continues(earlier chunk) bool {
-	return c.kind == earlier.kind && (c.MessageID == "" || c.MessageID == earlier.MessageID)
+	return c.kind == earlier.kind && (c.MessageID == "" || c.MessageID == earlier.MessageID) && !c.replaces()
 }
+
+// replaces reports whether c takes the place of all that its message held.
+func (c chunk) replaces() bool { return ext.Replaces(c.Meta) }
 
 // withText returns a copy of a chunk of text, with other text.
 func (c chunk) withText(text string) acp.Update {

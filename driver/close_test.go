@@ -14,7 +14,7 @@ import (
 )
 
 func TestCloseCancelsThenClosesSessionsThenHangsUp(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{})
 		turn, prompt := p.prompt(t.Context(), s)
 		closers := []*pending[struct{}]{begin(p.agent.Close), begin(p.agent.Close)}
@@ -39,7 +39,7 @@ func TestCloseCancelsThenClosesSessionsThenHangsUp(t *testing.T) {
 }
 
 func TestSilentAgentGetsOneGraceForAllItsSessions(t *testing.T) {
-	play(t, everything, driver.Options{CancelGrace: time.Second}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{CancelGrace: time.Second}, func(t *testing.T, p *puppet) {
 		for _, id := range []string{"a", "b", "c"} {
 			p.prompt(t.Context(), p.session(id, driver.SessionConfig{}))
 		}
@@ -55,7 +55,7 @@ func TestSilentAgentGetsOneGraceForAllItsSessions(t *testing.T) {
 }
 
 func TestEndedContextHurriesACloseUnderWay(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		patient := begin(p.agent.Close)
 		same(t, false, isClosed(patient.done))
@@ -67,7 +67,7 @@ func TestEndedContextHurriesACloseUnderWay(t *testing.T) {
 }
 
 func TestSessionCloseLeavesTheAgentUsable(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{})
 		turn, prompt := p.prompt(t.Context(), s)
 		closing := begin(func() error { return s.Close(t.Context()) })
@@ -90,7 +90,7 @@ func TestBrokenConnectionFailsEveryWaitingCallAtOnce(t *testing.T) {
 		driver.ErrMessageTooDeep: func(p *puppet) { p.in <- []byte(`{"id":1,"result":` + strings.Repeat("[", 1e6)) },
 	} {
 		t.Run(want.Error(), func(t *testing.T) {
-			play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+			playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 				gate, asked := make(chan struct{}), make(chan context.Context, 1)
 				defer close(gate)
 				s := p.session("s", driver.SessionConfig{Permission: allowWhen(gate, asked)})
@@ -139,7 +139,7 @@ func TestFailedHandshakeShutsTheConnectionDown(t *testing.T) {
 }
 
 func TestSecondSessionCloseHonoursItsContext(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{})
 		first := begin(func() error { return s.Close(t.Context()) })
 		p.expect(acp.MethodSessionClose)
@@ -157,7 +157,7 @@ func TestShutdownAllFromAHookWaitsOneGraceForThatHook(t *testing.T) {
 		_, _ = driver.ShutdownAll(context.Background(), m.Agent)
 		took = time.Since(began)
 	}}
-	play(t, nothing, opts, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, opts, func(t *testing.T, p *puppet) {
 		p.send(`"method":"_x"`)
 		time.Sleep(time.Minute)
 		synctest.Wait()

@@ -127,6 +127,9 @@ func (c *Conversation) joinChunk(e Entry, piece chunk) (joined bool) {
 	if e.Replayed && c.earlier > 0 {
 		c.dropEarlier()
 	}
+	if piece.replaces() && c.replaceMessage(e, piece) {
+		return true
+	}
 	block, isText := piece.Content.(*acp.TextContent)
 	m := c.messages[e.Subagent]
 	switch {
@@ -142,6 +145,45 @@ func (c *Conversation) joinChunk(e Entry, piece chunk) (joined bool) {
 		setEntry(&c.messages, e.Subagent, m)
 	}
 	return false
+}
+
+// replaceMessage leaves one entry of piece's message, with piece's text. It reports
+// false if the message has none.
+func (c *Conversation) replaceMessage(e Entry, piece chunk) bool {
+	first := -1
+	for i := len(c.Entries) - 1; i >= c.earlier; i-- {
+		if old, ok := chunkOf(c.Entries[i].Update); ok && old.kind == piece.kind && old.MessageID == piece.MessageID && c.Entries[i].Subagent == e.Subagent {
+			if first >= 0 {
+				c.removeEntry(first)
+			}
+			first = i
+		}
+	}
+	if first < 0 {
+		return false
+	}
+	c.Entries[first].Update = e.Update
+	if m := c.messages[e.Subagent]; m != nil && m.index == first {
+		m.text.Reset()
+		m.text.WriteString(acp.TextOf(piece.Content))
+	}
+	return true
+}
+
+func (c *Conversation) removeEntry(index int) {
+	c.Entries = slices.Concat(c.Entries[:index], c.Entries[index+1:])
+	for call, i := range c.calls {
+		if i > index {
+			c.calls[call]--
+		}
+	}
+	for subagent, m := range c.messages {
+		if m.index == index {
+			delete(c.messages, subagent)
+		} else if m.index > index {
+			m.index--
+		}
+	}
 }
 
 // dropEarlier drops the entries of earlier sequences.

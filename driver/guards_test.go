@@ -24,7 +24,7 @@ import (
 func TestNoConsentFollowsACancelOnTheWire(t *testing.T) {
 	const questions, rounds = 300, 5
 	for range rounds {
-		play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+		playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 			// All consent as soon as the first hears of the cancellation, while
 			// the other questions are still open.
 			heard, tell := context.WithCancel(context.Background())
@@ -53,7 +53,7 @@ func TestNoConsentFollowsACancelOnTheWire(t *testing.T) {
 }
 
 func TestALateAnswerDoesNotCloseASessionThatWasReopened(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		ctx, cancel := context.WithCancel(t.Context())
 		first := start(func() (*driver.Session, error) { return p.agent.ResumeSession(ctx, "s", driver.SessionConfig{}) })
 		late := p.expect(acp.MethodSessionResume)
@@ -132,7 +132,7 @@ func TestAWriteThatIsCheckedWhileItsSessionClosesIsRefused(t *testing.T) {
 
 func TestRequestsUnderWayAreBoundedInBytes(t *testing.T) {
 	withoutSchema(t)
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		const size, fit = 32 << 20, 8 // the eighth passes 256 MiB
 		p.session("s", driver.SessionConfig{Permission: untilUnwanted})
 		padding := bytes.Repeat([]byte(" "), size)
@@ -164,7 +164,7 @@ func TestAFailedSessionTakesNoUpdateAndServesNoRequest(t *testing.T) {
 }
 
 func TestAQuestionWithTooManyOptionsIsDeclined(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		p.session("s", driver.SessionConfig{Permission: driver.AllowAll()})
 		for options, want := range map[int]string{256: "y", 257: "cancelled"} {
 			p.ask(options, "s", optionsOf(strings.Repeat("y=allow_once ", options)))
@@ -192,7 +192,7 @@ func TestASubagentNeedsTheFeatureAndCannotChangeItsSession(t *testing.T) {
 }
 
 func TestSubagentsOfAStateAreBoundedInBytes(t *testing.T) {
-	play(t, nothing, driver.Options{MaxQueueBytes: 10_000, Features: driver.Features{Subagents: true}}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{MaxQueueBytes: 10_000, Features: driver.Features{Subagents: true}}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{})
 		for id := range 5 {
 			p.update("s", "subagent_update", fmt.Sprintf(`"sessionId":"%d","title":"%4000d"`, id, id))
@@ -223,7 +223,7 @@ func TestFewAndSmallURLQuestionsAwaitTheirCompletion(t *testing.T) {
 }
 
 func TestFewOpenCallsOutliveTheirTurn(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		_, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{Permission: driver.AllowKinds(acp.ToolRead)}))
 		p.update("s", "tool_call", `"toolCallId":"t","title":"","kind":"read"`)
 		for id := range 16 {
@@ -236,7 +236,7 @@ func TestFewOpenCallsOutliveTheirTurn(t *testing.T) {
 }
 
 func TestNoSessionOpensWhileItsAgentCloses(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		p.session("holds up the Close", driver.SessionConfig{})
 		opening := p.open(driver.SessionConfig{})
 		request := p.expect(acp.MethodSessionNew)
@@ -248,7 +248,7 @@ func TestNoSessionOpensWhileItsAgentCloses(t *testing.T) {
 }
 
 func TestReopenDoesNotLoadAfterALoginIsAskedFor(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		opening := p.reopen(driver.SessionConfig{})
 		p.refuse(p.expect(acp.MethodSessionResume), acp.CodeAuthRequired)
 		_ = opening.fails(t, acp.ErrAuthRequired)
@@ -271,7 +271,7 @@ func TestAPromptIsNotSentIfItIsCancelledFirstOrHasANilBlock(t *testing.T) {
 		}
 		return nil
 	}}
-	play(t, nothing, opts, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, opts, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{})
 		if _, err := s.Prompt(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "block of the prompt is nil") {
 			t.Errorf("a nil block gives %v", err)
@@ -286,7 +286,7 @@ func TestALargeAttachmentIsALink(t *testing.T) {
 	if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, 20<<20+1)); err != nil {
 		t.Fatal(err)
 	}
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		block, err := p.agent.Attach(path)
 		if _, ok := block.(*acp.ResourceLink); !ok {
 			t.Errorf("Attach gave a %T, %v", block, err)
@@ -322,7 +322,7 @@ func TestCloseDoesNotWaitForEverForARead(t *testing.T) {
 }
 
 func TestASessionThatNeverOpenedIsNotClosed(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		loading := start(func() (*driver.Session, error) { return p.agent.LoadSession(t.Context(), "s", driver.SessionConfig{}) })
 		p.refuse(p.expect(acp.MethodSessionLoad), acp.CodeResourceNotFound)
 		p.expectSilence()

@@ -23,7 +23,7 @@ func advertised(t *testing.T, p *puppet) (c acp.ClientCapabilities) {
 }
 
 func TestOnlyWhatIsAskedForIsAdvertised(t *testing.T) {
-	play(t, nothing, driver.Options{Elicitation: &driver.Elicitation{}}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{Elicitation: &driver.Elicitation{}}, func(t *testing.T, p *puppet) {
 		same(t, acp.ClientCapabilities{}, advertised(t, p))
 		for id, method := range []string{"_unknown", acp.MethodFSReadTextFile, acp.MethodTerminalCreate} {
 			p.send(`"id":%d,"method":%q,"params":{}`, id, method)
@@ -33,7 +33,7 @@ func TestOnlyWhatIsAskedForIsAdvertised(t *testing.T) {
 		p.expectSilence()
 	})
 	all := driver.Features{Plans: true, Notices: true, Compaction: true, Subagents: true, BooleanOptions: true, TerminalAuth: true}
-	play(t, nothing, driver.Options{Features: all}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{Features: all}, func(t *testing.T, p *puppet) {
 		on := &acp.Capability{}
 		same(t, acp.ClientCapabilities{
 			Plan: on, Subagents: on, Auth: acp.AuthCapabilities{Terminal: true},
@@ -126,7 +126,7 @@ func TestMetaHookSeesTheCallersContext(t *testing.T) {
 	opts := driver.Options{Meta: func(ctx context.Context, r driver.MetaRequest) json.RawMessage {
 		return fmt.Appendf(nil, `{"trace":"%v","turn":%v}`, ctx.Value(key{}), r.Turn != nil)
 	}}
-	play(t, nothing, opts, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, opts, func(t *testing.T, p *puppet) {
 		opening := p.open(driver.SessionConfig{Dir: "/", Meta: []byte(`{"trace":"own"}`)})
 		sameJSON(t, `{"cwd":"/","mcpServers":[],"_meta":{"trace":"own","turn":false}}`, p.answer(acp.MethodSessionNew, `{"sessionId":"s"}`).Params)
 		_, prompt := p.prompt(context.WithValue(t.Context(), key{}, 7), opening.must(t))
@@ -168,7 +168,7 @@ func TestEventsTellTheStoryInOrderWithoutItsText(t *testing.T) {
 
 func TestExitIsTheLastEvent(t *testing.T) {
 	var kinds []driver.EventKind
-	play(t, nothing, driver.Options{OnEvent: func(e driver.Event) { kinds = append(kinds, e.Kind) }}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{OnEvent: func(e driver.Event) { kinds = append(kinds, e.Kind) }}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{Permission: func(ctx context.Context, _ driver.PermissionRequest) (driver.Decision, error) {
 			<-ctx.Done()
 			time.Sleep(time.Millisecond)
@@ -194,7 +194,7 @@ func TestWaitingEventsAreBoundedInBytes(t *testing.T) {
 			held += len(e.ToolCall.Content[0].(*acp.Diff).NewText)
 		}
 	}}
-	play(t, nothing, opts, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, opts, func(t *testing.T, p *puppet) {
 		gate = make(chan struct{})
 		p.session("s", driver.SessionConfig{})
 		for i := range 100 {

@@ -136,7 +136,7 @@ func TestAPathPolicySeesThePathThatWasAnnouncedEarlier(t *testing.T) {
 }
 
 func TestADiffThatCannotBeReadIsNotJudgedByItsLocations(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		dir := t.TempDir()
 		p.session("s", driver.SessionConfig{Dir: dir, Permission: driver.AllowPaths()})
 		for id, c := range []struct{ diff, want string }{

@@ -38,7 +38,7 @@ func TestACallIsNotJudgedOnWhatALimitLeftOfIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withoutSchema(t)
-			play(t, nothing, driver.Options{MaxQueueBytes: limit}, func(t *testing.T, p *puppet) {
+			playBoth(t, nothing, driver.Options{MaxQueueBytes: limit}, func(t *testing.T, p *puppet) {
 				s := p.session("s", driver.SessionConfig{Permission: driver.FirstOf(driver.RejectPaths("/private"), driver.AllowAll())})
 				start(func() (driver.Result, error) { return s.Run(t.Context(), driver.Text("go")) })
 				p.expect("session/prompt")

@@ -60,7 +60,7 @@ func TestDecisionPicksByKindAndNeverWidens(t *testing.T) {
 		"asking panics":                {driver.Ask(time.Second, func(context.Context, driver.PermissionRequest) (driver.Decision, error) { panic("x") }), allKinds, "no"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+			playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 				p.prompt(t.Context(), p.session("s", driver.SessionConfig{Permission: c.policy}))
 				p.update("s", "tool_call", `"toolCallId":"t","title":"Edit","kind":"edit"`)
 				p.ask(0, "s", c.options)
@@ -71,7 +71,7 @@ func TestDecisionPicksByKindAndNeverWidens(t *testing.T) {
 }
 
 func TestAskRefusesAtItsTimeoutEvenIfTheHookIsStuck(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		gate, asked := make(chan struct{}), make(chan context.Context, 1)
 		defer close(gate)
 		p.session("s", driver.SessionConfig{Permission: driver.FirstOf(driver.Ask(time.Minute, allowWhen(gate, asked)), driver.AllowAll())})
@@ -84,7 +84,7 @@ func TestAskRefusesAtItsTimeoutEvenIfTheHookIsStuck(t *testing.T) {
 }
 
 func TestPermissionForNoSessionIsCancelled(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		p.session("s", driver.SessionConfig{Permission: driver.AllowAll()})
 		p.ask(0, "other", allKinds)
 		same(t, "cancelled", p.outcome())
@@ -106,7 +106,7 @@ func TestPanicInAPolicyRefusesAndIsReported(t *testing.T) {
 				reported = e
 			}
 		}}
-		play(t, nothing, opts, func(t *testing.T, p *puppet) {
+		playBoth(t, nothing, opts, func(t *testing.T, p *puppet) {
 			s := p.session("s", driver.SessionConfig{Permission: policy})
 			p.ask(0, "s", allKinds)
 			same(t, "no", p.outcome())
@@ -121,7 +121,7 @@ func TestPanicInAPolicyRefusesAndIsReported(t *testing.T) {
 }
 
 func TestFloodOfRequestsIsCapped(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		const limit = 1024
 		gate, asked := make(chan struct{}), make(chan context.Context, 2*limit)
 		p.session("s", driver.SessionConfig{Permission: allowWhen(gate, asked)})

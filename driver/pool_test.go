@@ -33,6 +33,18 @@ type poolDial func(context.Context, *stubtest.Stub) (driver.Conn, error)
 
 func poolTest(t *testing.T, scenario stubagent.Scenario, cfg driver.PoolConfig, dial poolDial, test func(*testing.T, poolRig)) {
 	t.Helper()
+	if dial != nil { // which has state of its own, for one run
+		poolTestOnce(t, scenario, cfg, dial, test)
+		return
+	}
+	forEachVersion(t, func(t *testing.T, version int) {
+		cfg.Options.Protocol = version
+		poolTestOnce(t, scenario, cfg, nil, test)
+	})
+}
+
+func poolTestOnce(t *testing.T, scenario stubagent.Scenario, cfg driver.PoolConfig, dial poolDial, test func(*testing.T, poolRig)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		stub := stubtest.New(t, scenario)
 		pool, err := driver.NewDialPool(func(ctx context.Context) (driver.Conn, error) {

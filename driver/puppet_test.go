@@ -30,6 +30,7 @@ type puppet struct {
 	in     chan []byte
 	out    chan frame
 	closed chan struct{}
+	v2     *v2Wire // nil in ACP v1
 
 	mu     sync.Mutex
 	frames []schematest.Frame
@@ -60,7 +61,14 @@ func play(t *testing.T, offers string, opts driver.Options, test func(*testing.T
 		p := newPuppet(t)
 		opts.Logger = slog.New(slog.NewTextHandler(p, &slog.HandlerOptions{Level: slog.LevelDebug}))
 		connect := start(func() (*driver.Agent, error) { return driver.Connect(t.Context(), p, &opts) })
-		p.hello = p.answer(acp.MethodInitialize, `{"protocolVersion":1,`+offers+`}`)
+		hello := `{"protocolVersion":1,` + offers + `}`
+		if opts.Protocol == 2 {
+			hello = helloV2(hello)
+		}
+		p.hello = p.answer(acp.MethodInitialize, hello)
+		if opts.Protocol == 2 {
+			p.v2 = &v2Wire{}
+		}
 		p.agent = connect.must(t)
 		defer p.agent.Close()
 		test(t, p)
@@ -133,6 +141,12 @@ func (p *puppet) logged() string {
 
 // raw sends a line without waiting for it to be handled.
 func (p *puppet) raw(line string) {
+	for _, line := range p.v2.translate(line) {
+		p.verbatim(line)
+	}
+}
+
+func (p *puppet) verbatim(line string) {
 	p.note(schematest.FromAgent, []byte(line))
 	p.in <- []byte(line)
 }
@@ -153,7 +167,7 @@ func (p *puppet) next() frame {
 	synctest.Wait()
 	select {
 	case f := <-p.out:
-		return f
+		return p.v2.read(f)
 	default:
 		p.t.Fatal("the client sent nothing")
 		panic("unreachable")

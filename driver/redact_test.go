@@ -56,7 +56,7 @@ func TestCredentialsInMCPSettingsStayOutOfErrorsAndLogs(t *testing.T) {
 }
 
 func TestAnAgentsErrorLosesItsControlSequencesAndNothingElse(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		opening := p.open(driver.SessionConfig{MCPServers: []acp.MCPServer{
 			&acp.MCPServerStdio{Name: "m", Command: "/m", Args: []string{"--log", "verbose", "--key-file", "/etc/key", "--pass", "12345678"}},
 		}})
@@ -69,7 +69,7 @@ func TestAnAgentsErrorLosesItsControlSequencesAndNothingElse(t *testing.T) {
 }
 
 func TestAnyMCPHeaderAndListedSecretsAreRedacted(t *testing.T) {
-	play(t, everything, driver.Options{Secrets: []string{"4711"}}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{Secrets: []string{"4711"}}, func(t *testing.T, p *puppet) {
 		opening := p.open(driver.SessionConfig{MCPServers: []acp.MCPServer{
 			&acp.MCPServerHTTP{Name: "m", URL: "https://m.invalid", Headers: []acp.HTTPHeader{{Name: "X-Tenant", Value: "hunter2"}}},
 		}})
@@ -80,7 +80,7 @@ func TestAnyMCPHeaderAndListedSecretsAreRedacted(t *testing.T) {
 }
 
 func TestSecretsOfClosedSessionsAreNotKeptForEver(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		with := func(n int) driver.SessionConfig {
 			headers := []acp.HTTPHeader{{Name: "Authorization", Value: fmt.Sprintf("token-%03d", n)}}
 			return driver.SessionConfig{MCPServers: []acp.MCPServer{&acp.MCPServerHTTP{Name: "m", URL: "https://m.invalid", Headers: headers}}}

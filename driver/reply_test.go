@@ -54,7 +54,7 @@ func TestMessagesAreSplitByIDAndByToolCalls(t *testing.T) {
 }
 
 func TestManyTinyMessagesCountTowardTheLimit(t *testing.T) {
-	play(t, nothing, driver.Options{MaxQueueBytes: 1000}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{MaxQueueBytes: 1000}, func(t *testing.T, p *puppet) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		waiting := start(turn.Wait)
 		for i := range 100 {
@@ -68,7 +68,7 @@ func TestManyTinyMessagesCountTowardTheLimit(t *testing.T) {
 }
 
 func TestAToolCallThatGrowsPastTheLimitKeepsItsLatestFields(t *testing.T) {
-	play(t, nothing, driver.Options{MaxQueueBytes: 10_000}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{MaxQueueBytes: 10_000}, func(t *testing.T, p *puppet) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		waiting := start(turn.Wait)
 		large := `"` + strings.Repeat("x", 6000) + `"`
@@ -89,7 +89,7 @@ func locations(n int) string {
 }
 
 func TestToolCallsCountByTheirMemory(t *testing.T) {
-	play(t, nothing, driver.Options{MaxQueueBytes: 100_000}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{MaxQueueBytes: 100_000}, func(t *testing.T, p *puppet) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		waiting := start(turn.Wait)
 		for i := range 7 { // 12 KB each on the wire, and 48 KB in memory
@@ -103,7 +103,7 @@ func TestToolCallsCountByTheirMemory(t *testing.T) {
 }
 
 func TestAnUpdateThatIsTooLargeToDecodeMarksTheResult(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		p.update("s", "tool_call", `"toolCallId":"a","title":"",`+locations(500_000))
 		p.say("s", "on")
@@ -113,7 +113,7 @@ func TestAnUpdateThatIsTooLargeToDecodeMarksTheResult(t *testing.T) {
 }
 
 func TestWaitingUpdatesCountByTheirMemory(t *testing.T) {
-	play(t, nothing, driver.Options{MaxQueueBytes: 100_000}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{MaxQueueBytes: 100_000}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{})
 		p.prompt(t.Context(), s)
 		for range 3 {
@@ -136,7 +136,7 @@ func TestACharacterSplitOverTwoChunksIsJoined(t *testing.T) {
 		// After a run of like chunks, only their texts are parsed.
 		for _, run := range []int{0, 20} {
 			t.Run(fmt.Sprint(name, " after ", run), func(t *testing.T) {
-				play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+				playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 					var hooked []string
 					turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{OnUpdate: func(n driver.SessionUpdate) {
 						hooked = append(hooked, describe(n.Update))
@@ -155,7 +155,7 @@ func TestACharacterSplitOverTwoChunksIsJoined(t *testing.T) {
 }
 
 func TestThoughtsAndTheReplyJoinTheirOwnHalves(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		p.update("s", "agent_message_chunk", `"content":["a",{"text":"\ud83d"},""]`)
 		p.update("s", "agent_thought_chunk", `"content":"\ud83e"`)

@@ -70,7 +70,11 @@ func (q *sequence) addText(e Entry, size int) bool {
 	if held != "" && q.turn == 0 {
 		text += q.secrets.Known(held)
 	} else if held != "" {
-		q.held = append(q.held, heldText{e.Subagent, c, held})
+		rest := c
+		if rest.replaces() { // which only its first part may do
+			rest.Meta = nil
+		}
+		q.held = append(q.held, heldText{e.Subagent, rest, held})
 	}
 	if text != block.Text {
 		e.Update, size = c.withText(text), size+max(0, len(text)-len(block.Text))

@@ -12,6 +12,8 @@ type sessionSink struct{ s *Session }
 
 func (k sessionSink) ID() acp.SessionID { return k.s.id }
 
+func (k sessionSink) Mode() string { return k.s.State().Mode }
+
 func (k sessionSink) Phase() dialect.Phase {
 	k.s.mu.Lock()
 	defer k.s.mu.Unlock()

@@ -42,7 +42,7 @@ func TestAForkTakesItsReplayAndItsParentsSettings(t *testing.T) {
 }
 
 func TestAForkThatOpensTooLateIsClosed(t *testing.T) {
-	play(t, forks, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, forks, driver.Options{}, func(t *testing.T, p *puppet) {
 		ctx, cancel := context.WithCancel(t.Context())
 		forking := fork(ctx, p.session("s", driver.SessionConfig{}), driver.SessionConfig{})
 		request := p.expect("session/fork")

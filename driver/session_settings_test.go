@@ -28,6 +28,11 @@ func modesAndModels(modes, models string) string {
 func (p *puppet) expectChoice(id, value string) frame {
 	p.t.Helper()
 	f := p.expect(acp.MethodSessionSetConfigOption)
+	if params := membersOf(f.Params); p.v2 != nil {
+		same(p.t, `"id"`, string(params["type"]))
+		delete(params, "type")
+		f.Params = []byte(params.String())
+	}
 	sameJSON(p.t, fmt.Sprintf(`{"sessionId":"s","configId":%q,"value":%q}`, id, value), f.Params)
 	return f
 }
@@ -51,7 +56,7 @@ func TestAChoiceIsCheckedAgainstTheAnswer(t *testing.T) {
 
 func TestAnAnswerWithoutOptionsAcceptsTheChoice(t *testing.T) {
 	for _, answer := range []string{`{}`, `null`, `{"configOptions":[]}`, `{"configOptions":null}`} {
-		play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+		playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 			opening := p.open(driver.SessionConfig{Mode: "plan", Model: "large"})
 			p.answer(acp.MethodSessionNew, `{"sessionId":"s",`+modesAndModels("ask plan", "small large")+`}`)
 			p.reply(p.expectChoice("mode", "plan"), answer)
@@ -83,7 +88,7 @@ func TestTheModelIsChosenThroughTheOptionThatListsIt(t *testing.T) {
 	options := func(models ...string) string {
 		return `"configOptions":[` + selectOption("provider", "model", "acme", "globex") + "," + selectOption("llm", "model", models...) + "]"
 	}
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		opening := p.open(driver.SessionConfig{Model: "large"})
 		p.answer(acp.MethodSessionNew, `{"sessionId":"s",`+options("small", "large")+`}`)
 		p.reply(p.expectChoice("llm", "large"), `{`+options("large", "small")+`}`)
@@ -93,7 +98,7 @@ func TestTheModelIsChosenThroughTheOptionThatListsIt(t *testing.T) {
 
 func TestAModeThatOnlyTheChosenModelHasIsChosenAfterIt(t *testing.T) {
 	for _, inTheAnswer := range []bool{true, false} {
-		play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+		playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 			opening := p.open(driver.SessionConfig{Mode: "auto", Model: "large"})
 			p.answer(acp.MethodSessionNew, `{"sessionId":"s",`+modesAndModels("ask", "small large")+`}`)
 			if request, options := p.expectChoice("llm", "large"), modesAndModels("ask auto", "large small"); inTheAnswer {

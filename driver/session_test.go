@@ -75,7 +75,7 @@ func TestNothingIsSentThatTheAgentDoesNotOffer(t *testing.T) {
 }
 
 func TestReopenFallsBackToLoadAndMarksTheReplay(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		var d diary
 		opening := p.reopen(driver.SessionConfig{OnUpdate: d.note})
 		p.refuse(p.expect(acp.MethodSessionResume), acp.CodeInternal)
@@ -107,7 +107,7 @@ func TestSettleTakesAReplayThatFollowsItsAnswer(t *testing.T) {
 }
 
 func TestReopenNeverStartsAfresh(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		opening := p.reopen(driver.SessionConfig{})
 		p.refuse(p.expect(acp.MethodSessionResume), acp.CodeInternal)
 		p.refuse(p.expect(acp.MethodSessionLoad), acp.CodeResourceNotFound)
@@ -117,7 +117,7 @@ func TestReopenNeverStartsAfresh(t *testing.T) {
 }
 
 func TestListFetchesPagesAsNeededAndStopsACircle(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		list := func(most int) *pending[[]acp.SessionID] {
 			return start(func() (ids []acp.SessionID, _ error) {
 				for info, err := range p.agent.ListSessions(t.Context(), "/w") {
@@ -148,7 +148,7 @@ func TestListFetchesPagesAsNeededAndStopsACircle(t *testing.T) {
 }
 
 func TestIDMayBeUsedAgainOnlyAfterItsSessionIsGone(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		var old, fresh diary
 		first := p.session("s", driver.SessionConfig{OnUpdate: old.note})
 		clash := p.open(driver.SessionConfig{})
@@ -231,7 +231,7 @@ func TestChoicesPreferConfigOptionsAndFallBackToLists(t *testing.T) {
 }
 
 func TestStateIsTheFoldOfTheUpdates(t *testing.T) {
-	play(t, nothing, driver.Options{Features: driver.Features{Plans: true}}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{Features: driver.Features{Plans: true}}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{})
 		entry := `"entries":[{"content":%q,"priority":"low","status":"pending"}]`
 		p.update("s", "plan", fmt.Sprintf(entry, "old"))
@@ -261,7 +261,7 @@ func TestStateIsTheFoldOfTheUpdates(t *testing.T) {
 }
 
 func TestSubagentsBelongToTheirSessionButNotToItsReply(t *testing.T) {
-	play(t, nothing, driver.Options{Features: driver.Features{Subagents: true}}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{Features: driver.Features{Subagents: true}}, func(t *testing.T, p *puppet) {
 		var d diary
 		s := p.session("s", driver.SessionConfig{OnUpdate: d.note, Permission: driver.AllowAll()})
 		turn, prompt := p.prompt(t.Context(), s)
@@ -283,7 +283,7 @@ func TestSubagentsBelongToTheirSessionButNotToItsReply(t *testing.T) {
 }
 
 func TestSessionThatOpensTooLateIsClosed(t *testing.T) {
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		ctx, cancel := context.WithCancel(t.Context())
 		opening := start(func() (*driver.Session, error) { return p.agent.NewSession(ctx, driver.SessionConfig{}) })
 		request := p.expect(acp.MethodSessionNew)
@@ -296,7 +296,7 @@ func TestSessionThatOpensTooLateIsClosed(t *testing.T) {
 }
 
 func TestLoadCutShortInItsReplayFails(t *testing.T) {
-	play(t, `"agentCapabilities":{"loadSession":true}`, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, `"agentCapabilities":{"loadSession":true}`, driver.Options{}, func(t *testing.T, p *puppet) {
 		ctx, cancel := context.WithCancel(t.Context())
 		loading := start(func() (*driver.Session, error) {
 			return p.agent.LoadSession(ctx, "s", driver.SessionConfig{Settle: time.Second})
@@ -310,7 +310,7 @@ func TestLoadCutShortInItsReplayFails(t *testing.T) {
 
 func TestModeAsAnOptionFollowsBothKindsOfChange(t *testing.T) {
 	const option = `"configOptions":[{"id":"mode","name":"","type":"select","currentValue":%q,"options":[{"value":"a","name":""},{"value":"b","name":""}]}]}`
-	play(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, everything, driver.Options{}, func(t *testing.T, p *puppet) {
 		opening := start(func() (*driver.Session, error) {
 			return p.agent.ResumeSession(t.Context(), "s", driver.SessionConfig{Mode: "b"})
 		})
@@ -324,7 +324,7 @@ func TestModeAsAnOptionFollowsBothKindsOfChange(t *testing.T) {
 }
 
 func TestPlansOfAStateAreBoundedInBytes(t *testing.T) {
-	play(t, nothing, driver.Options{MaxQueueBytes: 10_000}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{MaxQueueBytes: 10_000}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{})
 		plan := func(id int) {
 			p.update("s", "plan_update", fmt.Sprintf(`"plan":{"type":"markdown","planId":"%d","content":"%4000d"}`, id, id))
@@ -340,7 +340,7 @@ func TestPlansOfAStateAreBoundedInBytes(t *testing.T) {
 
 func TestSystemPromptIsCheckedBeforeItIsSent(t *testing.T) {
 	text := []acp.ContentBlock{driver.Text("x")}
-	play(t, `"agentCapabilities":{"sessionCapabilities":{"systemPrompt":{}}}`, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, `"agentCapabilities":{"sessionCapabilities":{"systemPrompt":{}}}`, driver.Options{}, func(t *testing.T, p *puppet) {
 		for want, prompt := range map[string]*acp.SystemPrompt{
 			"needs a mode": {Content: text},
 			"overriding":   {Mode: acp.SystemPromptOverride, Content: text},

@@ -92,7 +92,7 @@ func TestACallThatReusesAnIDHasNoEarlierCommand(t *testing.T) {
 
 func TestOutputKeepsItsEndWithinTheBounds(t *testing.T) {
 	const limit, keep = 8000, 1000
-	play(t, nothing, driver.Options{MaxQueueBytes: limit}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{MaxQueueBytes: limit}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{})
 		running := start(func() (driver.Result, error) { return s.Run(t.Context(), driver.Text("go")) })
 		prompt := p.expect(acp.MethodSessionPrompt)

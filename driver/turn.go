@@ -186,6 +186,9 @@ func (t *Turn) answered(result []byte, err error) {
 func (t *Turn) ended(end dialect.End, err error) {
 	if end.Failure != nil {
 		err = t.session.agent.decodeError(end.Failure)
+		if !t.cancelled.IsZero() { // the error is only its answer to that
+			end.StopReason = acp.StopCancelled
+		}
 	}
 	t.result.StopReason, t.result.Usage, t.result.Meta = end.StopReason, sumUsage(t.result.Usage, end.Usage), end.Meta
 	if err = both(t.steering.earlier, err); t.steering.unanswered > 0 {

@@ -20,7 +20,7 @@ func TestWaitingForPermissionCanBeLeftOutOfTheTimeout(t *testing.T) {
 		"withdrawn": {true, true, time.Minute + 10*time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+			playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 				person := func(context.Context, driver.PermissionRequest) (driver.Decision, error) {
 					time.Sleep(time.Hour)
 					return driver.Allow(), nil

@@ -18,24 +18,32 @@ const steers = `"_meta":{"steering":{"supported":true}}`
 func (p *puppet) steer(ctx context.Context, turn *driver.Turn) (*pending[struct{}], frame) {
 	p.t.Helper()
 	steering := begin(func() error { return turn.Steer(ctx, driver.Text("left")) })
+	if p.v2 != nil {
+		defer p.v2.steer()
+		return steering, p.expect(acp.MethodSessionPrompt)
+	}
 	return steering, p.expect("_session/steering")
 }
 
 func TestASteerJoinsItsTurn(t *testing.T) {
-	agent := stubtest.New(t, stubagent.Scenario{
-		Steering: true,
-		Turn:     stubagent.Steps{stubagent.AwaitSteer{}, stubagent.Say("got ${answer.text}")},
-	}).Start(nil)
-	sameJSON(t, `{"steering":{"supported":true}}`, agent.Capabilities().HandshakeMeta)
-	s, err := agent.NewSession(t.Context(), driver.SessionConfig{})
-	same(t, nil, err)
-	turn, err := s.Prompt(t.Context(), driver.Text("go"))
-	same(t, nil, err)
-	same(t, nil, turn.Steer(t.Context(), driver.Text("left")))
-	result, err := turn.Wait()
-	same(t, nil, err)
-	same(t, "got left", result.Text)
-	wantErr(t, turn.Steer(t.Context(), driver.Text("late")), driver.ErrNotSteered)
+	forEachVersion(t, func(t *testing.T, version int) {
+		agent := stubtest.New(t, stubagent.Scenario{
+			Steering: true,
+			Turn:     stubagent.Steps{stubagent.AwaitSteer{}, stubagent.Say("got ${answer.text}")},
+		}).Start(&driver.Options{Protocol: version})
+		if version == 1 {
+			sameJSON(t, `{"steering":{"supported":true}}`, agent.Capabilities().HandshakeMeta)
+		}
+		s, err := agent.NewSession(t.Context(), driver.SessionConfig{})
+		same(t, nil, err)
+		turn, err := s.Prompt(t.Context(), driver.Text("go"))
+		same(t, nil, err)
+		same(t, nil, turn.Steer(t.Context(), driver.Text("left")))
+		result, err := turn.Wait()
+		same(t, nil, err)
+		same(t, "got left", result.Text)
+		wantErr(t, turn.Steer(t.Context(), driver.Text("late")), driver.ErrNotSteered)
+	})
 }
 
 func TestASteerStartsAMessageAndNeverATurn(t *testing.T) {
@@ -87,7 +95,7 @@ func TestASteerThatCrossesTheTurnsEnd(t *testing.T) {
 }
 
 func TestAnUnansweredSteerHoldsTheTurnForOneGrace(t *testing.T) {
-	play(t, steers, driver.Options{CancelGrace: time.Second}, func(t *testing.T, p *puppet) {
+	playBoth(t, steers, driver.Options{CancelGrace: time.Second}, func(t *testing.T, p *puppet) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		steering, steer := p.steer(t.Context(), turn)
 		p.end(prompt, acp.StopEndTurn)
@@ -100,7 +108,7 @@ func TestAnUnansweredSteerHoldsTheTurnForOneGrace(t *testing.T) {
 }
 
 func TestASteerEndsWithItsContextOrItsAgent(t *testing.T) {
-	play(t, steers, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, steers, driver.Options{}, func(t *testing.T, p *puppet) {
 		turn, _ := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		ctx, cancel := context.WithCancel(t.Context())
 		steering, _ := p.steer(ctx, turn)
@@ -113,7 +121,7 @@ func TestASteerEndsWithItsContextOrItsAgent(t *testing.T) {
 }
 
 func TestACancelledTurnTakesNoSteer(t *testing.T) {
-	play(t, steers, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, steers, driver.Options{}, func(t *testing.T, p *puppet) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		turn.Cancel()
 		p.expect(acp.MethodSessionCancel)

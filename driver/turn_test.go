@@ -32,7 +32,7 @@ func TestWireOrderDecidesWhatBelongsToATurn(t *testing.T) {
 }
 
 func TestResultMergesToolCallsAndSurvivesJSON(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		p.update("s", "agent_thought_chunk", `"content":{"type":"text","text":"hm"}`)
 		p.update("s", "tool_call", `"toolCallId":"a","title":"Read","kind":"read","rawInput":{"n":1}`)
@@ -62,7 +62,7 @@ func TestResultMergesToolCallsAndSurvivesJSON(t *testing.T) {
 }
 
 func TestTurnWithNoContentIsMarkedEmpty(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		p.update("s", "usage_update", `"used":1,"size":2`)
 		p.end(prompt, acp.StopEndTurn)
@@ -89,7 +89,7 @@ func TestErrorComesWithPartialWorkAndFreesTheSession(t *testing.T) {
 }
 
 func TestSecondLoopGoesOnWhereTheFirstBrokeOff(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		p.say("s", "a")
 		p.say("s", "b")
@@ -103,7 +103,7 @@ func TestSecondLoopGoesOnWhereTheFirstBrokeOff(t *testing.T) {
 }
 
 func TestSettleKeepsLateTextInItsTurn(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{Settle: time.Second})
 		turn, prompt := p.prompt(t.Context(), s)
 		p.end(prompt, acp.StopEndTurn)
@@ -126,7 +126,7 @@ func TestSettleKeepsLateTextInItsTurn(t *testing.T) {
 }
 
 func TestSlowConsumerHoldsUpNoOtherSession(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		var seen, sent []string
 		slow := p.session("slow", driver.SessionConfig{OnUpdate: func(n driver.SessionUpdate) {
 			time.Sleep(time.Millisecond)
@@ -152,7 +152,7 @@ func TestSlowConsumerHoldsUpNoOtherSession(t *testing.T) {
 func TestOverflowFailsOnlyItsSession(t *testing.T) {
 	for _, consumer := range []string{"OnUpdate", "the turn's updates"} {
 		t.Run(consumer, func(t *testing.T) {
-			play(t, nothing, driver.Options{MaxQueueBytes: 2000}, func(t *testing.T, p *puppet) {
+			playBoth(t, nothing, driver.Options{MaxQueueBytes: 2000}, func(t *testing.T, p *puppet) {
 				var cfg driver.SessionConfig
 				stuck := make(chan struct{})
 				defer close(stuck)
@@ -182,7 +182,7 @@ func TestOverflowFailsOnlyItsSession(t *testing.T) {
 }
 
 func TestWaitAloneTakesATurnOfAnyLengthInBoundedMemory(t *testing.T) {
-	play(t, nothing, driver.Options{MaxQueueBytes: 2000}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{MaxQueueBytes: 2000}, func(t *testing.T, p *puppet) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		waiting := start(turn.Wait)
 		for i := range 100 {
@@ -231,7 +231,7 @@ func TestAnyMethodMayBeCalledFromAHook(t *testing.T) {
 }
 
 func TestPanicInOnUpdateFailsTheSessionAlone(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{OnUpdate: func(driver.SessionUpdate) { panic("boom") }})
 		turn, _ := p.prompt(t.Context(), s)
 		p.say("s", "x")
@@ -243,7 +243,7 @@ func TestPanicInOnUpdateFailsTheSessionAlone(t *testing.T) {
 }
 
 func TestLateUpdateOpensNoFinishedCall(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{IdleTimeout: time.Minute, ToolTimeout: -1})
 		_, prompt := p.prompt(t.Context(), s)
 		p.update("s", "tool_call", `"toolCallId":"a","title":"ls","kind":"execute","status":"completed"`)
@@ -276,7 +276,7 @@ func TestNewCallInheritsNothingFromAnEarlierTurn(t *testing.T) {
 }
 
 func TestRunEndsWhenItsAgentIsClosedThoughOnUpdateIsStuck(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		stuck := make(chan struct{})
 		defer close(stuck)
 		s := p.session("s", driver.SessionConfig{Timeout: time.Minute, OnUpdate: func(driver.SessionUpdate) { <-stuck }})
@@ -291,7 +291,7 @@ func TestRunEndsWhenItsAgentIsClosedThoughOnUpdateIsStuck(t *testing.T) {
 }
 
 func TestPanicInOnUpdateFailsItsTurnHoweverLate(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{OnUpdate: func(driver.SessionUpdate) { time.Sleep(time.Millisecond); panic("lost") }})
 		turn, prompt := p.prompt(t.Context(), s)
 		p.say("s", "x")

@@ -14,7 +14,7 @@ import (
 )
 
 func TestWaitOnAGoroutineThatOnUpdateWaitsForReturns(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{OnUpdate: func(n driver.SessionUpdate) {
 			waiting := start(n.Turn.Wait)
 			<-waiting.done
@@ -36,7 +36,7 @@ func TestWaitOnAGoroutineThatOnUpdateWaitsForReturns(t *testing.T) {
 func TestWaitOutlastsASlowOnUpdate(t *testing.T) {
 	for name, first := range map[string]time.Duration{"no call is running": 0, "a call is running, and ends": 4 * time.Second} {
 		t.Run(name, func(t *testing.T) {
-			play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+			playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 				var d diary
 				s := p.session("s", driver.SessionConfig{OnUpdate: func(n driver.SessionUpdate) {
 					time.Sleep(map[string]time.Duration{"first": first, "last": time.Hour}[describe(n.Update)])
@@ -82,7 +82,7 @@ func TestAnUnrelatedHookIsNoReasonToSkipAWait(t *testing.T) {
 }
 
 func TestWaitContextGivesUpAndLeavesTheTurnAlone(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		stuck := make(chan struct{})
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{OnUpdate: func(driver.SessionUpdate) { <-stuck }}))
 		wait := func() (driver.Result, error) {

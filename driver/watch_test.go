@@ -91,7 +91,7 @@ func (p *puppet) busyTurn(s *driver.Session) {
 }
 
 func TestEveryWatcherGetsTheWholeSequenceFromItsCursor(t *testing.T) {
-	play(t, steers, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, steers, driver.Options{}, func(t *testing.T, p *puppet) {
 		var asked driver.Cursor
 		s := p.session("s", driver.SessionConfig{WatchBytes: 1 << 20, Permission: func(_ context.Context, r driver.PermissionRequest) (driver.Decision, error) {
 			asked = r.Cursor
@@ -139,7 +139,7 @@ func TestEveryWatcherGetsTheWholeSequenceFromItsCursor(t *testing.T) {
 }
 
 func TestASlowWatcherHoldsUpNobodyAndIsToldOfTheGap(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		approve, resume := make(chan struct{}), make(chan struct{})
 		s := p.session("s", driver.SessionConfig{WatchBytes: 8 << 10, Permission: func(context.Context, driver.PermissionRequest) (driver.Decision, error) {
 			<-approve
@@ -201,7 +201,7 @@ func TestAWatchedSessionsMemoryIsBounded(t *testing.T) {
 
 func TestACursorFromBeforeARestartIsNeverMistaken(t *testing.T) {
 	var before []driver.Entry
-	play(t, steers, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, steers, driver.Options{}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{WatchBytes: 1 << 20, Permission: driver.AllowAll()})
 		p.busyTurn(s)
 		before = p.closeAndWatch(s)
@@ -210,7 +210,7 @@ func TestACursorFromBeforeARestartIsNeverMistaken(t *testing.T) {
 		acp.MethodSessionResume: {"1 turn_start go", "2 update Let me look.", "5 tool_call t pending", "7 question t pending", "0 restart", "2 session_end"},
 		acp.MethodSessionLoad:   {"2 update Let me look.", "3 session_end"},
 	} {
-		play(t, `"agentCapabilities":{"loadSession":true,"sessionCapabilities":{"resume":{}}}`, driver.Options{}, func(t *testing.T, p *puppet) {
+		playBoth(t, `"agentCapabilities":{"loadSession":true,"sessionCapabilities":{"resume":{}}}`, driver.Options{}, func(t *testing.T, p *puppet) {
 			open := p.agent.ResumeSession
 			if method == acp.MethodSessionLoad {
 				open = p.agent.LoadSession
@@ -237,7 +237,7 @@ func TestACursorFromBeforeARestartIsNeverMistaken(t *testing.T) {
 }
 
 func TestEveryQuestionIsAnsweredEvenIfItsPolicyIsStuck(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		stuck := make(chan struct{})
 		defer close(stuck)
 		s := p.session("s", driver.SessionConfig{WatchBytes: 1 << 20, Permission: func(context.Context, driver.PermissionRequest) (driver.Decision, error) {
@@ -266,7 +266,7 @@ func TestEveryQuestionIsAnsweredEvenIfItsPolicyIsStuck(t *testing.T) {
 
 func TestEntriesHoldNoSecret(t *testing.T) {
 	const secret = `sk-"hunter2"`
-	play(t, steers, driver.Options{Secrets: []string{secret}}, func(t *testing.T, p *puppet) {
+	playBoth(t, steers, driver.Options{Secrets: []string{secret}}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{WatchBytes: 1 << 20, Permission: driver.AllowAll()})
 		block := &acp.TextContent{Text: "Use " + secret}
 		turn, err := s.Prompt(t.Context(), block)
@@ -293,7 +293,7 @@ func TestEntriesHoldNoSecret(t *testing.T) {
 }
 
 func TestAnEntryThatCannotBeRedactedBecomesAWarning(t *testing.T) {
-	play(t, nothing, driver.Options{Secrets: []string{"update"}}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{Secrets: []string{"update"}}, func(t *testing.T, p *puppet) {
 		s := p.session("s", watchable)
 		p.update("s", "usage_update", `"used":1,"size":2`)
 		same(t, []string{"1 warning undecoded", "2 session_end"}, outline(p.closeAndWatch(s)))
@@ -301,7 +301,7 @@ func TestAnEntryThatCannotBeRedactedBecomesAWarning(t *testing.T) {
 }
 
 func TestAnEntryKeepsThePromptAsItWasSent(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		s, block := p.session("s", watchable), &acp.TextContent{Text: "first"}
 		_, err := s.Prompt(t.Context(), block)
 		same(t, nil, err)
@@ -312,7 +312,7 @@ func TestAnEntryKeepsThePromptAsItWasSent(t *testing.T) {
 }
 
 func TestWatchSaysWhyItEndsEarly(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		err := watch(t.Context(), p.session("plain", driver.SessionConfig{}), driver.Cursor{}).fails(t)
 		same(t, true, strings.Contains(err.Error(), "WatchBytes"))
 		ctx, cancel := context.WithCancel(t.Context())
@@ -324,7 +324,7 @@ func TestWatchSaysWhyItEndsEarly(t *testing.T) {
 }
 
 func TestTwoLoopsOverUpdatesShareThemAndAreWarned(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		turn, prompt := p.prompt(t.Context(), p.session("s", driver.SessionConfig{}))
 		loop := func() ([]string, error) { return drain(turn), nil }
 		first := start(loop)
@@ -339,7 +339,7 @@ func TestTwoLoopsOverUpdatesShareThemAndAreWarned(t *testing.T) {
 }
 
 func TestAWatcherAnswersOnlyTheQuestionThatItSaw(t *testing.T) {
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		reached := make(chan driver.Decision)
 		earlier := func(context.Context, driver.PermissionRequest) (driver.Decision, error) { return <-reached, nil }
 		s := p.session("s", driver.SessionConfig{WatchBytes: 1 << 20, Permission: driver.FirstOf(earlier, driver.AskWatchers())})

@@ -180,7 +180,7 @@ func TestWorkOnATurnDisprovesOnlyALossThatNamesNoCall(t *testing.T) {
 
 func TestAnAgentThatWaitsForUsIsNotSilent(t *testing.T) {
 	withoutSchema(t)
-	play(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{}, func(t *testing.T, p *puppet) {
 		gate := make(chan struct{})
 		turn, _ := p.prompt(t.Context(), p.session("s", driver.SessionConfig{Permission: allowWhen(gate, make(chan context.Context, 1))}))
 		p.lines(questionFrame + "\n" + `{"jsonrpc":"2.`)

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"encoding/base64"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -17,6 +18,7 @@ type place struct {
 	settings bool // inside "env" or "headers"
 	meta     bool // inside "_meta", where vendors put keys
 	args     bool // inside "args"
+	terminal bool // in a frame about a terminal, whose output ACP v2 sends as base64
 }
 
 func (p place) inside(member string) place {
@@ -41,7 +43,7 @@ func (s *Store) Frame(frame []byte) (jsontext.Value, error) {
 		var out bytes.Buffer
 		w := walk{s, new(false), jsontext.NewDecoder(bytes.NewBuffer(frame), lenient), jsontext.NewEncoder(&out, lenient)}
 		// A secret found late in the frame may also stand earlier in it.
-		if err := w.value(place{}, ""); err != nil || !*w.learned {
+		if err := w.value(place{terminal: bytes.Contains(frame, []byte(`"terminalId"`))}, ""); err != nil || !*w.learned {
 			return bytes.TrimSpace(out.Bytes()), err
 		}
 	}
@@ -158,6 +160,13 @@ func (w walk) argument(previous string) (string, error) {
 func (w walk) named(at place, name, value string) string {
 	if at.settings && at.private || (at.settings || at.meta) && namesCredential(name) {
 		return w.hide(name, value)
+	}
+	if at.terminal && name == "data" {
+		if output, err := base64.StdEncoding.DecodeString(value); err == nil {
+			if clean := w.Line(string(output)); clean != string(output) {
+				return base64.StdEncoding.EncodeToString([]byte(clean))
+			}
+		}
 	}
 	return w.Line(value)
 }

@@ -11,19 +11,24 @@ type callSet struct {
 	mu        sync.Mutex
 	open      map[uint64]*Call // nil for a call that was given up on
 	lastID    uint64
+	awaited   uint64 // counts those that were not sent
 	forgotten int
 }
 
 // add gives the call its id. Ids count from 1, because jsonrpc2 takes 0 to
-// mean that none was chosen. base is added to it.
+// mean that none was chosen. base is 0, or awaitedIDs.
 func (s *callSet) add(call *Call, base uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open == nil {
 		s.open = map[uint64]*Call{}
 	}
-	s.lastID++
-	call.id = base + s.lastID
+	counter := &s.lastID
+	if base != 0 {
+		counter = &s.awaited
+	}
+	*counter++
+	call.id = base + *counter
 	s.open[call.id] = call
 }
 

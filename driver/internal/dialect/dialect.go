@@ -55,6 +55,8 @@ type Session interface {
 // A Sink is the driver's side of a [Session].
 type Sink interface {
 	ID() acp.SessionID
+	// Mode returns the session's mode, as of the last update delivered.
+	Mode() string
 	// Phase says what the session's turn is waiting for.
 	Phase() Phase
 	// Deliver is given each update, in the terms of v1.

@@ -110,7 +110,11 @@ func (s *v2Session) translate(e envelope, u *acp.UnknownUpdate) error {
 	case kindTerminal, kindTerminalOutput:
 		return s.terminalUpdate(e, u.Raw)
 	case acp.KindConfigOptionUpdate:
+		before := s.sink.Mode()
 		s.emitJSON(e, configOptions(u.Raw))
+		if mode := s.sink.Mode(); mode != before && mode != "" && before != "" {
+			s.emit(e, &acp.CurrentModeUpdate{CurrentModeID: acp.SessionModeID(mode)})
+		}
 	case acp.KindCompactionUpdate: // v1 requires the status
 		status, _ := s.compactions.get(e.SessionID, text(u.Raw, "compactionId"))
 		if *status == "" || isNull(at(u.Raw, "status")) {

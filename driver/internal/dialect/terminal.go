@@ -103,7 +103,9 @@ func (s *v2Session) terminalUpdate(e envelope, raw []byte) error {
 	s.toolBytes += t.size()
 	s.trimTools()
 	if t.call == nil && (len(data) > 0 || t.exited) { // no call may ever show it
-		s.sink.Deliver(e.SessionNotification, e.size)
+		// As text, and not as base64, so that secrets can be found in it.
+		shown := with(with(with(raw, "data", nil), "output", nil), "text", quote(strings.ToValidUTF8(string(data), "\uFFFD")))
+		s.emit(e, &acp.UnknownUpdate{Kind: acp.UpdateKind(text(raw, "sessionUpdate")), Raw: shown})
 	}
 	s.flush(e, t)
 	return nil

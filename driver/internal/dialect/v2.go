@@ -63,7 +63,8 @@ func (d v2) Request(method string, params []byte) (_ string, _ []byte, err error
 func (v2) Result(method string, result []byte) []byte {
 	switch method {
 	case acp.MethodSessionNew, acp.MethodSessionLoad, acp.MethodSessionResume, ext.MethodFork, acp.MethodSessionSetConfigOption:
-		return configOptions(result)
+		// v2 has no requests that would choose from these lists.
+		return configOptions(with(with(result, "modes", nil), "models", nil))
 	}
 	return result
 }
