@@ -86,5 +86,8 @@ func (f *agentFlags) build(a *app, command []string) (l launch, err error) {
 	if f.agent == "pi" && f.prompts && f.policy() != permitAll {
 		a.warnf("pi never asks permission, so --permissions does not limit it, except that --confine keeps it from writing under read-only and deny")
 	}
-	return l, f.permissionFlags.apply(a, &l)
+	if err = f.permissionFlags.apply(a, &l); err == nil && l.options.Protocol > 1 {
+		l.options.OnEvent = warnOfFallback(a, f.host, l.options.OnEvent)
+	}
+	return l, err
 }

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -25,6 +27,7 @@ type processFlags struct {
 
 	scenario                string
 	verbose                 bool
+	protocol                string
 	auth, record, label     string
 	env, allowEnv, unsetEnv []string
 }
@@ -33,6 +36,8 @@ func (f *processFlags) define(cmd *cobra.Command) {
 	f.defineCommand(cmd)
 	groupAgent.define(cmd, func(flags *pflag.FlagSet) {
 		flags.StringVar(&f.auth, "auth", "", "the `method` to authenticate with, if need be")
+		f.protocol = "1"
+		choiceFlag(cmd, &f.protocol, "protocol", "the `version` of ACP to ask for: 1, or 2, a preview,\nwhich falls back to 1", "1", "2")
 		flags.StringVar(&f.record, "record", "", "write a transcript to this `file`")
 		flags.BoolVar(&f.verbose, "verbose", false, "show the agent's stderr as it comes")
 	})
@@ -95,7 +100,9 @@ func (f *processFlags) options(a *app) (driver.Options, error) {
 		a.warnf("the config folder is another user's, so no defaults are read from it: %v", f.agentsSkipped)
 	}
 	stateDir, err := a.stateDir()
+	protocol, _ := strconv.Atoi(f.protocol) // zero if the command has no such flag
 	return driver.Options{
+		Protocol:   protocol,
 		Features:   driver.Features{TerminalAuth: true, BooleanOptions: true},
 		Teardown:   teardown.Options{Keeper: true, StateDir: stateDir, Label: f.label},
 		AuthMethod: acp.AuthMethodID(f.auth),
@@ -103,6 +110,21 @@ func (f *processFlags) options(a *app) (driver.Options, error) {
 		OnOutput:   func(o driver.Output) { f.showOutput(a, o) },
 		Record:     f.record,
 	}, err
+}
+
+// warnOfFallback returns an OnEvent that also says, once, that ACP v2 is not spoken.
+func warnOfFallback(a *app, hosted bool, next func(driver.Event)) func(driver.Event) {
+	why := "the agent does not speak ACP v2"
+	if hosted {
+		why = "ACP v2 has nothing for --host to serve"
+	}
+	warn := sync.OnceFunc(func() { a.warnf("%s, so v1 is used", why) })
+	return func(e driver.Event) {
+		if e.Kind == driver.EventHandshake && e.Err == nil && e.Agent.ProtocolVersion() == 1 {
+			warn()
+		}
+		next(e)
+	}
 }
 
 // showOutput always shows what the agent says while it waits for a login.

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
 	"github.com/acpdrive/acpdrive/driver"
+	"github.com/acpdrive/acpdrive/internal/filechange"
 	"github.com/acpdrive/acpdrive/internal/plain"
 	"github.com/acpdrive/acpdrive/internal/userfile"
 )
@@ -21,6 +23,11 @@ import (
 // file if it is removed, and otherwise in the new one.
 func describeDiff(diff *acp.Diff, s *driver.Session) []console.Line {
 	before, after, remark := textsOf(diff, s)
+	if note := filechange.Read(diff.Meta); note.NoText {
+		before, after, remark = "", "", strings.TrimPrefix(describeChange(note)+", ", ", ")+"its text is not given"
+	} else {
+		remark = cmp.Or(describeChange(note), remark)
+	}
 	hunks, err := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), udiff.DefaultContextLines)
 	if err != nil {
 		remark = "cannot be compared: " + err.Error()
@@ -66,6 +73,19 @@ func describeDiff(diff *acp.Diff, s *driver.Session) []console.Line {
 		lines = append(lines, console.Line{Mark: indent, Text: "(the final newline is added or removed)", TextStyle: console.Dim})
 	}
 	return lines
+}
+
+// describeChange says what a diff of ACP v2 does beyond changing text.
+func describeChange(note filechange.Note) string {
+	switch {
+	case note.OldPath != "":
+		return note.Operation + " from " + note.OldPath
+	case note.NewPath != "":
+		return note.Operation + " to " + note.NewPath
+	case note.Operation == "delete":
+		return note.Operation
+	}
+	return ""
 }
 
 // textsOf returns the file's text before and after a diff. Agents may send only

@@ -90,8 +90,8 @@ func (p *Progress) Update(n driver.SessionUpdate) {
 	case *acp.Notice:
 		p.console.Note(console.Line{Mark: "notice: ", MarkStyle: console.Yellow, Text: strings.TrimSpace(plain.Strip(u.Title + "\n" + u.Description))})
 	case *acp.UnknownUpdate:
-		// The driver warns of one with an Err.
-		if u.Err == nil && !strings.HasPrefix(string(u.Kind), "_") {
+		// The driver warns of one with an Err. The two kinds of ACP v2 have nothing to show.
+		if u.Err == nil && u.Kind != "state_update" && u.Kind != "cursor_update" && !strings.HasPrefix(string(u.Kind), "_") {
 			p.unknown = cmp.Or(p.unknown, fmt.Sprintf("%.100q", u.Kind))
 			p.hint("Updates of unknown kinds, such as " + p.unknown + ", are not shown; --format json shows them.")
 		}

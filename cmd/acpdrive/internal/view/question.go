@@ -2,6 +2,7 @@ package view
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,6 +42,9 @@ var answerKinds = []answerKind{
 func Ask(c *console.Console) driver.Policy {
 	return func(ctx context.Context, r driver.PermissionRequest) (driver.Decision, error) {
 		q := console.Question{About: describeCall(&r.ToolCall.ToolCall, r.Session), Prompt: "  Type n or a number, then Enter: "}
+		if r.Description != "" && r.ToolCall.Kind != "" { // with no call, it is the content
+			q.About = append(q.About, console.Line{Mark: indent, Text: r.Description})
+		}
 		answers := map[string]driver.Decision{"n": driver.Reject(), "no": driver.Reject()}
 		options := numberOptions(r.Options)
 		for _, number := range slices.Sorted(maps.Keys(options)) {
@@ -92,7 +96,7 @@ func labelOf(option acp.PermissionOption) string {
 func describeCall(call *acp.ToolCall, s *driver.Session) []console.Line {
 	lines := []console.Line{{
 		Mark: "? ", MarkStyle: console.Yellow,
-		Text: fmt.Sprintf("%s (%s)", titleOf(call), plain.Line(string(call.Kind))), TextStyle: console.Bold,
+		Text: fmt.Sprintf("%s (%s)", titleOf(call), plain.Line(cmp.Or(string(call.Kind), "no tool call"))), TextStyle: console.Bold,
 	}}
 	var contents []console.Line
 	inDiff := map[string]bool{}
@@ -102,6 +106,10 @@ func describeCall(call *acp.ToolCall, s *driver.Session) []console.Line {
 			contents = append(contents, describeDiff(content, s)...)
 			if inDiff[content.Path], inDiff[content.NewText] = true, true; content.OldText != nil {
 				inDiff[*content.OldText] = true
+			}
+		case *acp.UnknownToolCallContent:
+			if content.Type == "diff" {
+				contents = append(contents, console.Line{Mark: indent, Text: "(changes to files that cannot be shown)", TextStyle: console.Bold})
 			}
 		case *acp.Content:
 			if text := acp.TextOf(content.Content); text != "" {
