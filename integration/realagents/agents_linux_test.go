@@ -12,6 +12,8 @@ import (
 type subject struct {
 	name    string
 	command []string
+	// protocol is the version that it is spoken to in. Zero means 1.
+	protocol int
 
 	// model is a choice other than the default, and modelSent what the
 	// model's API is then asked for. Empty means that it offers no choice.
@@ -75,6 +77,32 @@ var (
 
 	subjects = []subject{claude, codex, gemini, openCode, copilot, qwen, pi, sdk}
 )
+
+// inV2 returns an agent that has ACP v2, to be spoken to in that.
+func (s subject) inV2() subject {
+	s.protocol, s.modelErrorIsText = 2, false
+	return s
+}
+
+// start starts the agent, and checks that it speaks the subject's version.
+func (s subject) start(t *testing.T, cmd driver.Command, opts driver.Options) *driver.Agent {
+	t.Helper()
+	opts.Protocol = s.protocol
+	agent := start(t, cmd, opts)
+	if got, want := agent.ProtocolVersion(), max(s.protocol, 1); got != want {
+		t.Fatalf("ProtocolVersion = %d, want %d", got, want)
+	}
+	return agent
+}
+
+// forEachVersion is forEachAgent, and then again in v2 for those that have it.
+func forEachVersion(t *testing.T, test func(*testing.T, subject)) {
+	t.Helper()
+	forEachAgent(t, test)
+	for _, s := range []subject{claude, codex} {
+		t.Run(s.name+"-v2", func(t *testing.T) { test(t, s.inV2()) })
+	}
+}
 
 // forEachAgent runs test for one agent after the other: they are heavy, and
 // the check for leftovers takes every process in the sandbox for the test's.

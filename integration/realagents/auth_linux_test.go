@@ -18,8 +18,8 @@ func (s subject) signedOut(t *testing.T) driver.Command {
 }
 
 func TestMissingCredentialsAreATypedError(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, s subject) {
-		agent := start(t, s.signedOut(t), driver.Options{Features: driver.Features{TerminalAuth: true}})
+	forEachVersion(t, func(t *testing.T, s subject) {
+		agent := s.start(t, s.signedOut(t), driver.Options{Features: driver.Features{TerminalAuth: true}})
 		session, err := agent.NewSession(bounded(t), driver.SessionConfig{Dir: t.TempDir()})
 		if s.authMethod == "" {
 			check(t, err)

@@ -15,8 +15,6 @@ import (
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/integration/realagents/internal/sandbox"
 	"github.com/acpdrive/acpdrive/internal/testing/schematest"
-	"github.com/acpdrive/acpdrive/internal/transcript"
-	"github.com/acpdrive/acpdrive/internal/userfile"
 )
 
 // patience bounds every wait. Only a failing test waits that long; on a busy
@@ -134,15 +132,8 @@ func replyText(update acp.Update) string {
 
 func frames(t *testing.T, record string) []schematest.Frame {
 	t.Helper()
-	text, err := userfile.Read(record)
+	all, err := schematest.ReadTranscript(record)
 	check(t, err)
-	entries, err := transcript.Parse(userfile.Lines(text))
-	check(t, err)
-	directions := map[transcript.Side]schematest.Direction{transcript.Client: schematest.ToAgent, transcript.Agent: schematest.FromAgent}
-	var all []schematest.Frame
-	for _, e := range entries {
-		all = append(all, schematest.Frame{Dir: directions[e.From], Msg: e.Frame})
-	}
 	if len(all) == 0 {
 		t.Fatalf("%s holds no frames", record)
 	}

@@ -9,10 +9,10 @@ import (
 )
 
 func TestSessionOutlivesAKilledAgent(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, s subject) {
+	forEachVersion(t, func(t *testing.T, s subject) {
 		const word = "Marmalade."
 		cmd := s.mocked(t)
-		victim := start(t, cmd, driver.Options{})
+		victim := s.start(t, cmd, driver.Options{})
 		before := open(t, victim, driver.SessionConfig{})
 		wantReply(t, before, "mock:say "+word, word)
 
@@ -24,7 +24,7 @@ func TestSessionOutlivesAKilledAgent(t *testing.T) {
 		}
 		check(t, victim.Close())
 
-		agent := start(t, cmd, driver.Options{})
+		agent := s.start(t, cmd, driver.Options{})
 		after, err := agent.ReopenSession(bounded(t), before.ID(), driver.SessionConfig{Dir: before.Dir()})
 		check(t, err)
 		if after.Origin() != s.reopens {

@@ -14,10 +14,18 @@ import (
 )
 
 func TestRecordedTurnReplaysToTheSameResult(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, s subject) {
+	forEachVersion(t, func(t *testing.T, s subject) {
 		// Each turn has a workspace of its own, which the replay must follow.
 		turn := func(cmd driver.Command, record string) string {
-			agent := start(t, cmd, driver.Options{Record: record})
+			// This is also where the agents that lack v2 are asked for it, and fall back.
+			opts, version := driver.Options{Record: record, Protocol: 2}, max(s.protocol, 1)
+			if s.name == claude.name || s.name == codex.name {
+				opts.Protocol = version
+			}
+			agent := start(t, cmd, opts)
+			if got := agent.ProtocolVersion(); got != version {
+				t.Fatalf("ProtocolVersion = %d, want %d", got, version)
+			}
 			session := open(t, agent, driver.SessionConfig{Permission: driver.AllowAll()})
 			result := run(t, session, compute)
 			wantOneCall(t, result, acp.ToolExecute)

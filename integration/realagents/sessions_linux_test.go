@@ -16,13 +16,13 @@ import (
 
 // One test has all of these, because starting an agent takes seconds.
 func TestSessionsCarryOn(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, s subject) {
+	forEachVersion(t, func(t *testing.T, s subject) {
 		if s.name == sdk.name {
 			t.Skip("it has none of the vendors' ways")
 		}
 		const word = "Marmalade."
 		cmd := s.mocked(t)
-		first := start(t, cmd, driver.Options{})
+		first := s.start(t, cmd, driver.Options{})
 		session := open(t, first, driver.SessionConfig{Permission: driver.AllowAll()})
 		wantReply(t, session, "mock:say "+word, word)
 		t.Run("command", func(t *testing.T) { testCommand(t, s, session) })
@@ -38,7 +38,7 @@ func TestSessionsCarryOn(t *testing.T) {
 		t.Logf("bookmark: %s", stored)
 		var b driver.Bookmark
 		check(t, json.Unmarshal(stored, &b))
-		second := start(t, cmd, driver.Options{})
+		second := s.start(t, cmd, driver.Options{})
 		restored, err := second.RestoreSession(bounded(t), b, driver.SessionConfig{})
 		check(t, err)
 		wantRecall(t, restored, word)
@@ -82,10 +82,16 @@ func testSteer(t *testing.T, s subject, session *driver.Session) {
 	if !offered {
 		return
 	}
-	turn := hang(t, session)
+	var turn *driver.Turn
+	want := []string{"Steered."}
+	if s.protocol == 2 { // Claude takes no prompt while its model is answering
+		turn = inTool(t, session)
+	} else {
+		turn, want = hang(t, session), []string{halfReply, "Steered."}
+	}
 	check(t, turn.Steer(bounded(t), driver.Text("mock:say Steered.")))
 	result, err := turn.Wait()
-	if want := []string{halfReply, "Steered."}; err != nil || !result.Completed() || !slices.Equal(result.Messages, want) {
+	if err != nil || !result.Completed() || !slices.Equal(result.Messages, want) {
 		t.Errorf("the steered turn gave %+v, %v; want the messages %q", result, err, want)
 	}
 	if err := turn.Steer(bounded(t), driver.Text("mock:say Late.")); !errors.Is(err, driver.ErrNotSteered) {
@@ -94,6 +100,19 @@ func testSteer(t *testing.T, s subject, session *driver.Session) {
 	for round := range 4 {
 		steerAtTheEnd(t, session, round)
 	}
+}
+
+// inTool returns a turn whose tool call has begun, and takes a second.
+func inTool(t *testing.T, session *driver.Session) *driver.Turn {
+	t.Helper()
+	turn, err := session.Prompt(bounded(t), driver.Text("mock:run sleep 1"))
+	check(t, err)
+	for update := range turn.Updates() {
+		if _, ok := update.(*acp.ToolCall); ok {
+			break
+		}
+	}
+	return turn
 }
 
 // steerAtTheEnd steers a turn of one word after some of its updates, so that the

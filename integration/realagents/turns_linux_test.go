@@ -19,10 +19,13 @@ import (
 
 // TestTurns puts one process of each agent through every kind of turn.
 func TestTurns(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, s subject) {
+	forEachVersion(t, func(t *testing.T, s subject) {
 		record := filepath.Join(t.TempDir(), "transcript.jsonl")
 		opts := driver.Options{Record: record, Files: &driver.Files{}, Terminals: &driver.Terminals{}}
-		c := conversation{s, start(t, s.mocked(t), opts), record}
+		if s.protocol == 2 { // which has neither
+			opts.Files, opts.Terminals = nil, nil
+		}
+		c := conversation{s, s.start(t, s.mocked(t), opts), record}
 		t.Run("TextStreamsInOrder", c.textStreamsInOrder)
 		t.Run("AllowedToolRuns", c.allowedToolRuns)
 		if s.neverAsks {
@@ -112,7 +115,7 @@ func (c conversation) refusedToolDoesNotRun(t *testing.T) {
 }
 
 func (c conversation) newFileIsWritten(t *testing.T) {
-	session := open(t, c.agent, driver.SessionConfig{Permission: driver.AllowKinds(acp.ToolEdit)})
+	session := open(t, c.agent, driver.SessionConfig{Permission: c.editPolicy()})
 	file := filepath.Join(session.Dir(), "note.txt")
 	if c.writesThroughUs { // Then the missing parent is ours to create.
 		file = filepath.Join(session.Dir(), "new", "note.txt")
@@ -121,6 +124,14 @@ func (c conversation) newFileIsWritten(t *testing.T) {
 	wantOneCall(t, got, acp.ToolEdit)
 	wantFile(t, file, "Ünïcode and all.\n")
 	c.wantCalled(t, "fs/write_text_file", c.writesThroughUs)
+}
+
+// editPolicy also goes by the paths in v2, whose diffs name them in another way.
+func (c conversation) editPolicy() driver.Policy {
+	if c.protocol == 2 {
+		return driver.AllOf(driver.AllowKinds(acp.ToolEdit), driver.AllowPaths())
+	}
+	return driver.AllowKinds(acp.ToolEdit)
 }
 
 func (c conversation) cancelKeepsTextAndSession(t *testing.T) {
