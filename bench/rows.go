@@ -18,6 +18,7 @@ type row struct {
 
 var rows = []row{
 	{"chunks", chunks},
+	{"acp-v2", acpV2},
 	{"trickle", trickle},
 	{"mix", mix},
 	{"prompt", prompt},
@@ -126,6 +127,17 @@ func chunks(b *bench) {
 	job.OnUpdate = true
 	hooked := b.measure(b.rounds, trial{ours, job})[0]
 	b.report.cost("A text chunk through `OnUpdate` instead of `Updates`, CPU", micros.of(get(hooked, work.CPU)/float64(updates)))
+}
+
+func acpV2(b *bench) {
+	v1 := turns(work.Chunks, turnSize, b.size(20), b.size(500))
+	v2 := v1
+	v2.Protocol = 2
+	f := b.measure(b.rounds, trial{ours, v1}, trial{ours, v2})
+	for i, version := range []string{"v1", "v2"} {
+		b.report.cost("A text chunk in ACP "+version+", CPU", micros.of(get(f[i], work.CPU)/float64(v1.N*turnSize)))
+	}
+	b.report.target("A text chunk in ACP v2: the CPU of one in v1", get(f[1], work.CPU)/get(f[0], work.CPU), times, atMost(1.5), bound{})
 }
 
 func trickle(b *bench) { stream(b, "Text chunks written one by one", work.Trickle, 20) }

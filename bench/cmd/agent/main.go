@@ -53,6 +53,7 @@ func grow() {
 
 type agent struct {
 	in       *bufio.Reader
+	v2       bool
 	dir      string
 	sessions int
 	requests int
@@ -74,11 +75,22 @@ func (a *agent) serve() error {
 		switch method := member(line, `"method":"`, `"`); string(method) {
 		case "initialize":
 			result = `{"protocolVersion":1,"agentCapabilities":{}}`
+			if a.v2 = string(member(line, `"protocolVersion":`, ",}")) == "2"; a.v2 {
+				result = `{"protocolVersion":2,"info":{"name":"bench","version":"1"},"capabilities":{"session":{}}}`
+			}
+		case "session/close":
+			result = `{}`
 		case "session/new":
 			a.dir = string(member(line, `"cwd":"`, `"`))
 			a.sessions++
 			result = fmt.Sprintf(`{"sessionId":"5f0c7c1e-93b4-4a0d-8a57-%012d"}`, a.sessions)
 		case "session/prompt":
+			if a.v2 {
+				if err := a.playV2(id, member(line, `"sessionId":"`, `"`), member(line, `"text":"`, `"`)); err != nil {
+					return err
+				}
+				continue
+			}
 			err = a.play(member(line, `"sessionId":"`, `"`), member(line, `"text":"`, `"`))
 			result = `{"stopReason":"end_turn"}`
 		default:
@@ -100,6 +112,22 @@ func member(line []byte, key, ends string) []byte {
 	return rest[:max(0, bytes.IndexAny(rest, ends))]
 }
 
+const updateLine = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"%s","update":%s}}` + "\n"
+
+// playV2 accepts a prompt, plays a turn of texts and ends it.
+func (a *agent) playV2(id string, session, prompt []byte) error {
+	start := fmt.Appendf(nil, updateLine, session, `{"sessionUpdate":"user_message","messageId":"`+id+`","content":[{"type":"text","text":"`+string(prompt)+`"}]}`)
+	start = fmt.Appendf(start, `{"jsonrpc":"2.0","id":%s,"result":{"messageId":"%[1]s"}}`+"\n", id)
+	_, err := os.Stdout.Write(fmt.Appendf(start, updateLine, session, `{"sessionUpdate":"state_update","state":"running"}`))
+	if err == nil {
+		err = a.play(session, prompt)
+	}
+	if err == nil {
+		_, err = fmt.Printf(updateLine, session, `{"sessionUpdate":"state_update","state":"idle","stopReason":"end_turn"}`)
+	}
+	return err
+}
+
 func (a *agent) play(session, prompt []byte) (err error) {
 	if string(session) != a.session || string(prompt) != a.prompt {
 		a.session, a.prompt, a.rendered = string(session), string(prompt), nil
@@ -107,7 +135,10 @@ func (a *agent) play(session, prompt []byte) (err error) {
 			return fmt.Errorf("prompt %q: %w", prompt, err)
 		}
 		for u := range a.turn.Updates() {
-			a.rendered = fmt.Appendf(a.rendered, `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"%s","update":%s}}`+"\n", session, u.JSON)
+			if a.v2 {
+				u.JSON = u.JSON[:len(u.JSON)-1] + `,"messageId":"msg_CYAROXTQMWGCBKDH45MFFQYE6L"}`
+			}
+			a.rendered = fmt.Appendf(a.rendered, updateLine, session, u.JSON)
 		}
 	}
 	switch {

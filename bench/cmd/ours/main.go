@@ -45,7 +45,14 @@ func start(job work.Job, stop teardown.Options, flags ...string) (*driver.Agent,
 	if job.Confine {
 		cmd.Confine = teardown.ConfineTo(job.Dir)
 	}
-	return driver.Start(ctx, cmd, &driver.Options{Files: &driver.Files{ReadOnly: true}, Teardown: stop})
+	if job.Protocol < 2 {
+		return driver.Start(ctx, cmd, &driver.Options{Files: &driver.Files{ReadOnly: true}, Teardown: stop})
+	}
+	agent, err := driver.Start(ctx, cmd, &driver.Options{Protocol: job.Protocol, Teardown: stop})
+	if err == nil && agent.ProtocolVersion() != job.Protocol {
+		return nil, errors.Join(errors.New("the agent fell back to ACP v1"), agent.Close())
+	}
+	return agent, err
 }
 
 func stateDir(job work.Job) string { return filepath.Join(job.Dir, "state") }

@@ -21,6 +21,7 @@ type Job struct {
 	Warm, N int
 
 	// Only acpdrive heeds these.
+	Protocol   int
 	OnUpdate   bool
 	Keeper     bool
 	KeeperPath string
