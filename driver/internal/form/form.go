@@ -58,6 +58,14 @@ type field struct {
 
 var knownTypes = []acp.PropertyType{acp.PropertyString, acp.PropertyNumber, acp.PropertyInteger, acp.PropertyBoolean, acp.PropertyArray}
 
+// schemaRules are the keywords by which JSON Schema restricts a flat value. One
+// that ACP does not define for a field's type is among the field's Extra.
+var schemaRules = []string{
+	"$ref", "allOf", "anyOf", "oneOf", "not", "if", "const", "enum",
+	"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
+	"uniqueItems", "contains", "prefixItems",
+}
+
 func (f *field) check(value any) error {
 	var (
 		got acp.PropertyType
@@ -84,6 +92,11 @@ func (f *field) check(value any) error {
 		return fmt.Errorf("must be of type %s", f.Type)
 	default:
 		f.unchecked = append(f.unchecked, "type")
+	}
+	for _, rule := range schemaRules {
+		if _, given := f.Extra[rule]; given {
+			f.unchecked = append(f.unchecked, rule)
+		}
 	}
 	return err
 }

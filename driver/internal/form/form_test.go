@@ -74,6 +74,8 @@ func TestCheckNamesTheRulesThatItDoesNotKnow(t *testing.T) {
 		value          any
 	}{
 		{`"type":"color"`, "type", "a"},
+		{`"type":"integer","enum":[1,2],"enumNames":["a","b"]`, "enum", 5},
+		{`"type":"number","exclusiveMinimum":0`, "exclusiveMinimum", 0},
 		{`"type":"string","format":"ipv4"`, "format", "a"},
 		{`"type":"string","pattern":"(?=a)"`, "pattern", "a"},
 		{`"type":"array","items":{"type":"color"}`, "items", []string{"a"}},
