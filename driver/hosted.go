@@ -82,7 +82,8 @@ type Terminals struct {
 	// MaxPerSession is how many terminals a session may have that it has not
 	// released. Zero means 64. At the limit, a terminal whose command has exited
 	// makes room, if possible one that left nothing in the background. Its output
-	// can still be read, until 1,024 others or 16 MiB of output have followed it.
+	// can still be read, until 1,024 others, or 16 MiB of output and command
+	// lines, have followed it.
 	MaxPerSession int
 }
 
