@@ -31,6 +31,7 @@ var rows = []row{
 	{"confine", confine},
 	{"stop", stop},
 	{"slow", slow},
+	{"watchers", watchers},
 	{"million", million},
 	{"scale-updates", func(b *bench) {
 		scale(b, "Updates in a turn", 10000, func(n int) work.Job { return turns(work.Chunks, n, 2, 10) })
@@ -237,6 +238,21 @@ func slow(b *bench) {
 	// The agent's one pipe carries the burst first, which no client can help.
 	b.report.target("Slow consumer: another session's longest wait, as a share of the backlog's", get(f, work.Worst)/get(f, work.Wall), percent, atMost(1), bound{})
 	b.report.cost("Another session's empty prompt beside the slow consumer, p50", micros.of(get(f, work.P50)))
+}
+
+func watchers(b *bench) {
+	for _, load := range []struct {
+		title, kind string
+		turns       int
+	}{{"A text chunk", work.Chunks, 100}, {"An update of the tool mix", work.Mix, 20}} {
+		one := turns(load.kind, turnSize, b.size(20), b.size(load.turns))
+		one.Kind, one.Watchers = work.Watchers, 1
+		ten := one
+		ten.Watchers = 10
+		f := b.measure(b.rounds, trial{ours, one}, trial{ours, ten})
+		each := func(f work.Figures) string { return micros.of(get(f, work.CPU) / float64(one.N*turnSize)) }
+		b.report.cost(load.title+" to one watcher, and to ten, CPU", each(f[0])+", "+each(f[1]))
+	}
 }
 
 func million(b *bench) {

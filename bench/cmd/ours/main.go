@@ -19,6 +19,7 @@ func main() {
 	runners := work.Runners(func(job work.Job, tally *work.Tally) (work.Client, error) { return open(job, tally) })
 	runners[work.Sessions] = sessions
 	runners[work.Slow] = slow
+	runners[work.Watchers] = watchers
 	runners[work.Agents] = agents
 	runners[work.Stop] = stop
 	runners[work.Receipts] = receipts

@@ -28,7 +28,8 @@ type Job struct {
 	Receipts   bool
 	MaxMemory  int64
 	Span       time.Duration // of a Watch
-	Confine    bool          // signals, and writes outside Dir
+	Watchers   int
+	Confine    bool // signals, and writes outside Dir
 
 	Profile string // a file for a CPU profile
 }
@@ -46,6 +47,7 @@ const (
 	Agents   = "agents"   // agents, with a turn each, then stopped at once
 	Stop     = "stop"     // the stop alone, of which a tenth need KILL
 	Slow     = "slow"     // prompts beside a consumer that sleeps over each update
+	Watchers = "watchers" // prompts to a session that several loops watch
 	Receipts = "receipts" // orphans to reap
 	Abandon  = "abandon"  // the host that leaves those orphans
 	Watch    = "watch"    // idle agents, for a Span
