@@ -126,7 +126,7 @@ func (a *Agent) initialized(result []byte, asked int) error {
 	case err != nil:
 		return undecodable(err)
 	}
-	a.decoder.WantsRaw = agreed.WantsRaw
+	a.decoder.RawKinds = agreed.RawKinds()
 	a.agreed.Store(agreed)
 	return nil
 }

@@ -17,9 +17,9 @@ type Dialect interface {
 	Steer() (method string, meta []byte)
 	// Question decodes a request for permission.
 	Question(params []byte) (*Question, error)
-	// WantsRaw reports whether updates of a kind must reach [Session.Update]
+	// RawKinds returns the kinds of update that must reach [Session.Update]
 	// undecoded, as an [*acp.UnknownUpdate].
-	WantsRaw(acp.UpdateKind) bool
+	RawKinds() []acp.UpdateKind
 	// MayEndTurn reports whether a message that could not be read may have been
 	// an update that ends a turn.
 	MayEndTurn(text []byte) bool

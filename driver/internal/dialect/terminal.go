@@ -35,7 +35,7 @@ func (t *terminal) size() int { return len(t.command) + len(t.output) + len(t.sn
 func (s *v2Session) terminal(session acp.SessionID, id string) *terminal {
 	if s.terminals.evict == nil {
 		s.terminals.evict = func(t *terminal) {
-			if s.toolBytes -= t.size(); !t.exited {
+			if s.toolBytes -= t.size(); len(t.output) > 0 {
 				s.sink.Dropped("the output of a terminal, because too many are open")
 			}
 			*t = terminal{}

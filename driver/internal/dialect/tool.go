@@ -46,9 +46,11 @@ func (s *v2Session) forget(c *call) { s.toolBytes -= len(c.id) + len(c.meta) + c
 
 // sweepTools forgets what has finished. It runs when the agent is idle.
 func (s *v2Session) sweepTools() {
+	s.lostCall = false
 	s.calls.sweep(func(c *call) bool {
 		if c.finished {
 			s.forget(c)
+			c.content = nil // a terminal may still point to it
 		}
 		return c.finished
 	})

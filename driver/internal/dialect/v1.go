@@ -36,8 +36,8 @@ func (V1) Question(params []byte) (*Question, error) {
 	return q, acp.Unmarshal(params, &q.RequestPermissionRequest)
 }
 
-// WantsRaw implements [Dialect].
-func (V1) WantsRaw(acp.UpdateKind) bool { return false }
+// RawKinds implements [Dialect].
+func (V1) RawKinds() []acp.UpdateKind { return nil }
 
 // MayEndTurn implements [Dialect].
 func (V1) MayEndTurn([]byte) bool { return false }

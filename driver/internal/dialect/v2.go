@@ -86,8 +86,8 @@ func (v2) ResultKey(method string) string {
 
 func (v2) Steer() (string, []byte) { return acp.MethodSessionPrompt, nil }
 
-func (v2) WantsRaw(kind acp.UpdateKind) bool {
-	return kind == acp.KindToolCallUpdate || kind == acp.KindConfigOptionUpdate
+func (v2) RawKinds() []acp.UpdateKind {
+	return []acp.UpdateKind{acp.KindToolCallUpdate, acp.KindConfigOptionUpdate}
 }
 
 var otherKind = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"sessionUpdate"\s*:\s*"\w+"`) })

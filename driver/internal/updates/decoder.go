@@ -5,6 +5,7 @@ package updates
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver/internal/memsize"
@@ -13,9 +14,9 @@ import (
 // A Decoder is the [rpc.UpdateDecoder] of one connection. It holds one update
 // at a time.
 type Decoder struct {
-	// WantsRaw, if set, picks the kinds that are left undecoded, as an
+	// RawKinds are left undecoded, as an
 	// [*acp.UnknownUpdate]. Only the reader may set it once reading has begun.
-	WantsRaw func(acp.UpdateKind) bool
+	RawKinds []acp.UpdateKind
 
 	deliver  func(n *acp.SessionNotification, size int)
 	current  acp.SessionNotification
@@ -36,7 +37,7 @@ func (*Decoder) Method() string { return acp.MethodSessionUpdate }
 func (d *Decoder) Decode(data []byte) (rest []byte, err error) {
 	rest, err = d.current.Decode(data)
 	markHalves(d.current.Update, data, "update")
-	if err == nil && d.WantsRaw != nil && d.WantsRaw(d.current.Update.UpdateKind()) {
+	if err == nil && d.RawKinds != nil && slices.Contains(d.RawKinds, d.current.Update.UpdateKind()) {
 		if _, undecoded := d.current.Update.(*acp.UnknownUpdate); !undecoded {
 			start, end := locate(data, "update")
 			d.current.Update = &acp.UnknownUpdate{Kind: d.current.Update.UpdateKind(), Raw: bytes.Clone(data[start:end])}
