@@ -106,7 +106,7 @@ func (a *app) exec(cmd teardown.Command, stop teardown.Options) error {
 	}
 	why := p.Wait(a.ctx)
 	report, left := p.Stop(a.killCtx)
-	if report.EndedBy == teardown.StepTerm || report.EndedBy == teardown.StepKill {
+	if why != nil && (report.EndedBy == teardown.StepTerm || report.EndedBy == teardown.StepKill) {
 		a.console.Note(console.Line{Text: fmt.Sprintf("acpdrive: %v, so the command was signalled", why), TextStyle: console.Dim})
 	}
 	if n := len(report.Swept); n > 0 {

@@ -188,7 +188,9 @@ func TestExecLimitsTheTree(t *testing.T) {
 	t.Parallel()
 	s := execShell(t, "for i in 1 2 3 4 5 6; do sleep 100 & done; wait", "--max-processes", "3")
 	s.start()
-	s.wantEnd(5)
+	if got := s.wantEnd(5); !strings.Contains(got, "process limit") || strings.Contains(got, "so the command was signalled") {
+		t.Errorf("stderr must give the limit as the one cause:\n%s", got)
+	}
 }
 
 func TestExecConfinesToItsDirectoryAndAKnownAgentsState(t *testing.T) {

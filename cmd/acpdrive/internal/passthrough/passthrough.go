@@ -20,7 +20,6 @@ import (
 )
 
 var (
-	errExited      = errors.New("the command exited")
 	errInputClosed = errors.New("the input closed")
 	errOutputGone  = errors.New("the output is gone")
 )
@@ -67,16 +66,17 @@ func feed(to io.Writer, from io.Reader) error {
 	}
 }
 
-// Wait returns when it is time to call Stop, with the reason.
+// Wait returns when it is time to call Stop, with the reason. That is nil if the
+// teardown began without us: the command exited, passed a limit or lost its keeper.
 func (p *Process) Wait(ctx context.Context) error {
 	inputClosed, outputGone := hungUp(os.Stdin, true), hungUp(os.Stdout, false)
 	var stalled <-chan time.Time
 	for {
 		select {
 		case <-p.Exited():
-			return errExited
+			return nil
 		case <-p.Done(): // a limit ended the tree, but not its leader
-			return errExited
+			return nil
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-outputGone:
