@@ -64,6 +64,13 @@ func ConfineTo(dirs ...string) Confinement {
 	return Confinement{Signals: true, Writes: true, Writable: slices.Clone(dirs)}
 }
 
+// Equal reports whether c and other have the same rules and name the same paths in
+// the same order. With it, go-cmp can compare the commands that hold them.
+func (c Confinement) Equal(other Confinement) bool {
+	return c.rules() == other.rules() && c.BestEffort == other.BestEffort && c.resolved == other.resolved && c.tempDir == other.tempDir &&
+		slices.Equal(c.Writable, other.Writable) && slices.Equal(c.Readable, other.Readable) && slices.Equal(c.Protected, other.Protected)
+}
+
 // CheckFolders returns the error that [Start] would give, with the same opts, for
 // the folders that c names. It lets a caller tell one task's bad directory from
 // a program that cannot start at all.
