@@ -200,8 +200,7 @@ func (c *Conversation) mergeCall(e Entry, source tools.Source, fields *acp.ToolC
 	if e.ToolCall != nil { // the session knows more, such as a hosted terminal's output
 		*call = tools.Call(*e.ToolCall)
 	}
-	// An update about a call of an earlier turn belongs to that call's entry.
-	if _, shown := c.calls[call]; change == tools.NewCall && (!shown || source != tools.Update) {
+	if change == tools.NewCall {
 		delete(c.messages, e.Subagent)
 		setEntry(&c.calls, call, len(c.Entries))
 		c.Entries = append(c.Entries, Entry{Kind: EntryToolCall, Cursor: e.Cursor, Time: e.Time, Turn: e.Turn, Subagent: e.Subagent, Replayed: e.Replayed})

@@ -82,10 +82,14 @@ func (q *sequence) turnStarted(prompt []acp.ContentBlock) {
 }
 
 func (q *sequence) steered(message []acp.ContentBlock) {
-	if q != nil {
-		q.releaseText()
-		q.add(Entry{Kind: EntrySteer, Content: message})
+	if q == nil {
+		return
 	}
+	// A message that has an id may go on after the steer, with the rest of a secret.
+	if i := q.heldBy(""); i >= 0 && q.held[i].chunk.MessageID == "" {
+		q.releaseTextOf("")
+	}
+	q.add(Entry{Kind: EntrySteer, Content: message})
 }
 
 func (q *sequence) turnEnded(r Result, err error) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
+	"github.com/acpdrive/acpdrive/internal/redact"
 )
 
 // This file keeps secrets out of entries, which are sent to browsers and stored.
@@ -14,13 +15,14 @@ import (
 // redacted returns e without the known secrets. If that leaves no valid entry, as
 // when a secret is a word of the protocol, it returns a warning instead.
 func (q *sequence) redacted(e Entry) Entry {
-	if q.secrets.Size() == 0 {
-		return e
-	}
-	data, err := Entry{
+	said := Entry{
 		Kind: "-", Subagent: e.Subagent, Content: e.Content, Update: e.Update, ToolCall: e.ToolCall,
 		Options: e.Options, Option: e.Option, Result: e.Result, Error: e.Error,
-	}.MarshalJSON()
+	}
+	if !redact.MayBeIn(q.secrets, &said) { // encoding takes many times as long as all the rest
+		return e
+	}
+	data, err := said.MarshalJSON()
 	changed := false
 	if err == nil {
 		data, changed, err = q.secrets.KnownJSON(data)

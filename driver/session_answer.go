@@ -20,6 +20,8 @@ func AskWatchers() Policy {
 		open, err := r.Session.openQuestion(r.Cursor)
 		if err != nil {
 			return Decision{}, err
+		} else if open.entry.Kind != EntryQuestion {
+			return Decision{}, errors.New("watchers cannot be shown the question, because it could not be redacted")
 		}
 		select {
 		case decision := <-open.decisions:

@@ -295,7 +295,7 @@ func TestEntriesHoldNoSecret(t *testing.T) {
 func TestAnEntryThatCannotBeRedactedBecomesAWarning(t *testing.T) {
 	playBoth(t, nothing, driver.Options{Secrets: []string{"update"}}, func(t *testing.T, p *puppet) {
 		s := p.session("s", watchable)
-		p.update("s", "usage_update", `"used":1,"size":2`)
+		p.update("s", "session_info_update", `"title":"An update"`)
 		same(t, []string{"1 warning undecoded", "2 session_end"}, outline(p.closeAndWatch(s)))
 	})
 }
