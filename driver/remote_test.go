@@ -252,6 +252,9 @@ func TestPathPoliciesPlaceARemoteAgentsPaths(t *testing.T) {
 		}
 		hostedEqual(t, path, got, want)
 	}
+	if rejected, err := decides(driver.RejectPaths("src"), mounted, acp.ToolEdit, "/far/work/src/theirs/key"); !rejected || err != nil {
+		t.Errorf("a path through a link out of the directory: %v, %v", rejected, err)
+	}
 	if allowed, err := decides(driver.AllowPaths("secret"), mounted, acp.ToolDelete, "/far/work/src/theirs"); allowed || err != nil {
 		t.Errorf("deleting a link into the directory: %v, %v", allowed, err)
 	}
