@@ -2,6 +2,7 @@ package realagents
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -41,6 +42,17 @@ func TestMissingCredentialsAreATypedError(t *testing.T) {
 			t.Errorf("method = %+v, want a command if and only if it is for a terminal", m)
 		}
 	})
+}
+
+func TestCodexSignsInAndOutInV2(t *testing.T) {
+	needSandbox(t)
+	cmd := codex.signedOut(t)
+	cmd.Env.Set["OPENAI_API_KEY"] = "made-up-key"
+	record := filepath.Join(t.TempDir(), "transcript.jsonl")
+	agent := codex.inV2().start(t, cmd, driver.Options{AuthMethod: codex.authMethod, Record: record})
+	check(t, open(t, agent, driver.SessionConfig{}).Close(bounded(t)))
+	conversation{record: record}.wantCalled(t, "auth/login", true)
+	check(t, agent.Logout(bounded(t)))
 }
 
 func TestConfiguredMethodSignsIn(t *testing.T) {
