@@ -1,10 +1,12 @@
 package driver_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -59,8 +61,10 @@ func TestABookmarkRestoresASessionInAnotherProcess(t *testing.T) {
 func TestTheSampleBookmarkIsRestoredOrRefused(t *testing.T) {
 	sample, err := os.ReadFile("testdata/bookmark-v1.json")
 	same(t, nil, err)
+	root := filepath.VolumeName(t.TempDir()) + "/" // on Windows, the stub wants a drive
+	sample = bytes.ReplaceAll(sample, []byte("/src/"), []byte(root+"src/"))
 	agent := forgetfulStub(t, "low", "high").Connect(nil)
-	s, err := agent.NewSession(t.Context(), driver.SessionConfig{Dir: "/src/app"})
+	s, err := agent.NewSession(t.Context(), driver.SessionConfig{Dir: root + "src/app"})
 	same(t, nil, err)
 	same(t, nil, s.Close(t.Context()))
 	restore := func(old, replacement string, cfg driver.SessionConfig) (*driver.Session, error) {
@@ -89,10 +93,10 @@ func TestTheSampleBookmarkIsRestoredOrRefused(t *testing.T) {
 	sameJSON(t, string(sample), again)
 	same(t, nil, s.Close(t.Context()))
 
-	s, err = restore(`"high"`, `"max"`, driver.SessionConfig{Dir: "/moved", Model: "stub-small"})
+	s, err = restore(`"high"`, `"max"`, driver.SessionConfig{Dir: root + "moved", Model: "stub-small"})
 	same(t, nil, err)
 	same(t, driver.Bookmark{
-		Version: 1, Agent: "stubagent", SessionID: s.ID(), Dir: "/moved", Mode: "ask", Model: "stub-small",
+		Version: 1, Agent: "stubagent", SessionID: s.ID(), Dir: root + "moved", Mode: "ask", Model: "stub-small",
 		Options: map[acp.SessionConfigID]string{"effort": "low"},
 	}, s.Bookmark())
 }

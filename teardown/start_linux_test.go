@@ -157,9 +157,14 @@ func TestIdleProcessCostsOneGoroutineAndNoThread(t *testing.T) {
 	}
 	const n = 100
 	stdin, _ := pipe(t)
-	descriptors := func() int {
-		all, _ := os.ReadDir("/proc/self/fd")
-		return len(all)
+	descriptors := func() (open []string) {
+		all, _ := filepath.Glob("/proc/self/fd/*")
+		for _, fd := range all {
+			if target, err := os.Readlink(fd); err == nil {
+				open = append(open, target)
+			}
+		}
+		return open
 	}
 	fds, goroutines, threads := descriptors(), runtime.NumGoroutine(), pprof.Lookup("threadcreate").Count()
 	var ps []*Process
