@@ -31,7 +31,7 @@ func TestExecOverSSH(t *testing.T) {
 	litterOver := func(t *testing.T, far *farSide, line string, sshOptions ...string) (*driver.Agent, *driver.Turn) {
 		dir, awaitLitter := litterDir(t)
 		argv := far.ssh("cd "+dir+" && "+line, sshOptions...)
-		opts := &driver.Options{StartTimeout: patience, Teardown: teardown.Options{ExitGrace: patience}}
+		opts := &driver.Options{Remote: &driver.Remote{}, StartTimeout: patience, Teardown: teardown.Options{ExitGrace: patience}}
 		agent, err := driver.Start(bounded(t), driver.Command{Path: argv[0], Args: argv[1:]}, opts)
 		check(t, err)
 		t.Cleanup(func() {
@@ -61,7 +61,7 @@ func TestExecOverSSH(t *testing.T) {
 	t.Run("HostIsKilled", func(t *testing.T) {
 		far := startFarSide(t, filepath.Dir(acpdrive))
 		dir, awaitLitter := litterDir(t)
-		args := []string{"run", "--cwd", dir, "--permissions", "allow", "--start-timeout", patience.String(), "--grace", "0", litterAll, "--"}
+		args := []string{"run", "--remote-cwd", dir, "--permissions", "allow", "--start-timeout", patience.String(), "--grace", "0", litterAll, "--"}
 		host := exec.Command(acpdrive, append(args, far.ssh("cd "+dir+" && "+underExec)...)...)
 		check(t, host.Start())
 		exited := make(chan struct{})
