@@ -204,7 +204,7 @@ func TestQuestionsComeOneAtATime(t *testing.T) {
 	s := onScreen(c, nil)
 	s.see(`(?s)\? one .*` + atQuestion)
 	agent.Release("second")
-	s.see(`(?s)meanwhile\n\? one .*` + atQuestion)
+	s.see(`(?s)mean\n?while\n\? one .*` + atQuestion) // the second call may come between the chunks
 	s.press("Y\r")
 	s.see(`(?s)one: yes\n.*\? two .*` + atQuestion)
 	s.lacks("? one")
