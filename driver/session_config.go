@@ -105,6 +105,9 @@ func (a *Agent) prepare(given SessionConfig) (cfg prepared, err error) {
 			return cfg, err
 		}
 	}
+	if err := a.checkSharedServers(cfg, nil); err != nil {
+		return cfg, err
+	}
 	return cfg, checkSystemPrompt(cfg.SystemPrompt, offers)
 }
 

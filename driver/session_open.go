@@ -252,6 +252,9 @@ func (s *Session) settleReplay(ctx context.Context) bool {
 func (s *Session) configure(ctx context.Context) (*Session, error) {
 	err := s.Err()
 	if err == nil {
+		err = s.agent.checkSharedServers(s.cfg, s) // again, for sessions that opened at once
+	}
+	if err == nil {
 		err = s.applyChoices(ctx)
 	}
 	if err != nil {

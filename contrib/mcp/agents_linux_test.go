@@ -48,6 +48,11 @@ func TestRealAgentsCallATool(t *testing.T) {
 			if !got.Completed() || !strings.Contains(got.Text, "7234") {
 				t.Errorf("the turn ended %q with %q, want the tool's result\n%s", got.StopReason, got.Text, agent.Stderr())
 			}
+			if argv[0] == "opencode" { // where a second session would take the first one's calls
+				if _, err := acpmcp.Open(ctx, session.Fork, driver.SessionConfig{}, add); !errors.Is(err, driver.ErrUnsupported) {
+					t.Errorf("Open of a fork = %v, want ErrUnsupported", err)
+				}
+			}
 		})
 	}
 }

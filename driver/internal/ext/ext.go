@@ -8,6 +8,10 @@ import "github.com/acpdrive/acpdrive/internal/jsonscan"
 // MethodFork takes the parameters of session/load, and answers as session/new does.
 const MethodFork = "session/fork"
 
+// SharesServers reports whether the agent of that name has one MCP server of each
+// name for all the sessions in a directory: the one that it was given last.
+func SharesServers(agent string) bool { return agent == "OpenCode" }
+
 // Offers are the extensions that an agent advertises.
 type Offers struct{ Steering, Fork bool }
 
