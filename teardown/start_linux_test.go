@@ -184,6 +184,8 @@ func TestIdleProcessCostsOneGoroutineAndNoThread(t *testing.T) {
 	if _, err := StopAll(t.Context(), ps...); err != nil {
 		t.Fatal(err)
 	}
-	equal(t, fds, descriptors())
+	if now := descriptors(); len(now) > len(fds) { // an earlier test's may have closed meanwhile
+		t.Errorf("descriptors before: %q, and after: %q", fds, now)
+	}
 	wantNoChild(t)
 }
