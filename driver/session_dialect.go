@@ -44,7 +44,7 @@ func (k sessionSink) Idle(end dialect.End) {
 	t, call := s.turn, s.untilIdle
 	switch awaited := t != nil && t.call == call && t.phase == running; {
 	case call == nil:
-	case end.Repeat && !(s.cancelled && end.StopReason == acp.StopCancelled):
+	case end.Repeat && (!s.cancelled || end.StopReason != acp.StopCancelled):
 		s.agent.rpc.Doubt(call, errors.New("an idle that showed no work on the prompt"))
 	default:
 		s.stopAwaitingIdle()

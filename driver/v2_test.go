@@ -216,6 +216,36 @@ func TestACancelledPromptNeedsNoIdle(t *testing.T) {
 	})
 }
 
+func TestACancelIsAnsweredByAnIdleThatLooksLikeARepeat(t *testing.T) {
+	playV2(t, driver.Options{}, func(t *testing.T, p *puppet) {
+		s := p.session("s", driver.SessionConfig{})
+		for range 2 {
+			turn, prompt := p.prompt(t.Context(), s)
+			p.accept(prompt, "u")
+			turn.Cancel()
+			p.expect(acp.MethodSessionCancel)
+			p.idle(acp.StopCancelled)
+			start(turn.Wait).must(t)
+		}
+	})
+}
+
+func TestACallThatWasForgottenIsNotAllowedByItsLaterPaths(t *testing.T) {
+	dir := t.TempDir()
+	playV2(t, driver.Options{MaxQueueBytes: 64 << 10}, func(t *testing.T, p *puppet) {
+		p.session("s", driver.SessionConfig{Dir: dir, Permission: driver.AllowPaths()})
+		diff := func(path string) string {
+			return fmt.Sprintf(`{"type":"diff","changes":[{"operation":"add","path":%q}]}`, filepath.Join(dir, path))
+		}
+		p.update("s", "tool_call_update", `"toolCallId":"t","kind":"edit","content":[`+diff("../outside")+`]`)
+		for i := range 20 {
+			p.update("s", "tool_call_update", fmt.Sprintf(`"toolCallId":"%d","content":[{"type":"content","content":{"type":"text","text":"%4000d"}}]`, i, i))
+		}
+		p.update("s", "tool_call_content_chunk", `"toolCallId":"t","content":`+diff("inside"))
+		same(t, "no", p.askAbout(`{"type":"tool_call","toolCall":{"toolCallId":"t"}}`))
+	})
+}
+
 func TestASecondPromptSteersWithOneIdleOrTwo(t *testing.T) {
 	const usage = `,"usage":{"totalTokens":3,"inputTokens":2,"outputTokens":1}`
 	for _, rounds := range []int64{1, 2} {
@@ -540,6 +570,10 @@ func tourOfTheAPI(t *testing.T, agent *driver.Agent, dir string) (seen []any) {
 			}
 		}
 		r, err := turn.Wait()
+		if prompt == "edit" {
+			diff := r.ToolCalls[0].Content[0].(*acp.Diff)
+			seen = append(seen, diff.Path, diff.OldText, diff.NewText)
+		}
 		seen = append(seen, r.Messages, r.Cancelled, len(r.ToolCalls), errors.Is(err, acp.ErrInternal))
 	}
 	state := s.State()
@@ -547,14 +581,14 @@ func tourOfTheAPI(t *testing.T, agent *driver.Agent, dir string) (seen []any) {
 	must(errors.Join(err, s.Close(ctx)))
 	<-s.Done()
 	d.entries, cfg.Mode, cfg.Model = nil, "", ""
-	s, err = agent.LoadSession(ctx, s.ID(), cfg)
+	_, err = agent.LoadSession(ctx, s.ID(), cfg)
 	must(err)
 	for stored, err := range agent.ListSessions(ctx, dir) {
 		must(err)
 		seen = append(seen, stored.SessionID)
 	}
 	must(errors.Join(agent.DeleteSession(ctx, fork.ID()), agent.Logout(ctx), agent.Close()))
-	return append(seen, state.Mode, state.Model, state.Plan, d.read())
+	return append(seen, state.Mode, state.Model, state.Plan, state.Commands, d.read())
 }
 
 var tourScenario = stubagent.Scenario{
@@ -562,6 +596,8 @@ var tourScenario = stubagent.Scenario{
 	Prompts: []stubagent.Prompt{
 		{Match: "edit", Steps: stubagent.Steps{
 			stubagent.Say("a"), stubagent.Think("hm"), stubagent.Say("b"), stubagent.Plan{{Content: "Edit"}},
+			stubagent.Update(`{"sessionUpdate":"available_commands_update","availableCommands":[{"name":"go","description":"","input":{"hint":"where"}}]}`),
+			stubagent.Update(`{"sessionUpdate":"tool_call","toolCallId":"d","title":"","content":[{"type":"diff","path":"/x","oldText":"a\n\nb","newText":"c\n"}]}`),
 			stubagent.Tool{Kind: acp.ToolEdit, Path: "x", Steps: stubagent.Steps{stubagent.Ask{Allowed: stubagent.Steps{stubagent.Say("allowed")}}}},
 		}},
 		{Match: "steer", Steps: stubagent.Steps{stubagent.AwaitSteer{}, stubagent.Say("${answer.text}")}},
