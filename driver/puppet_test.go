@@ -75,7 +75,7 @@ func play(t *testing.T, offers string, opts driver.Options, test func(*testing.T
 		if err := p.agent.Close(); err != nil {
 			t.Error(err)
 		}
-		if schema != nil {
+		if synctest.Wait(); schema != nil { // a last frame may still be on its way
 			if err := schema.CheckFrom(schematest.ToAgent, p.frames); err != nil {
 				t.Error(err)
 			}
