@@ -3,14 +3,21 @@ package main
 import (
 	"bufio"
 	"context"
+	"crypto/sha1"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"github.com/coder/websocket"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
@@ -128,18 +135,34 @@ func TestMessagesAreBoundedAsAStartedAgentsAre(t *testing.T) {
 	}
 }
 
+// A frozenServer accepts the upgrade, and then neither reads nor writes.
+type frozenServer struct{}
+
+func (frozenServer) RoundTrip(r *http.Request) (*http.Response, error) {
+	accept := sha1.Sum([]byte(r.Header.Get("Sec-WebSocket-Key") + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11")) // RFC 6455
+	socket, _ := net.Pipe()
+	return &http.Response{StatusCode: http.StatusSwitchingProtocols, Body: socket, Header: http.Header{
+		"Connection": {"Upgrade"}, "Upgrade": {"websocket"}, "Sec-Websocket-Accept": {base64.StdEncoding.EncodeToString(accept[:])},
+	}}, nil
+}
+
 func TestShutdownDoesNotWaitForAFrozenServer(t *testing.T) {
-	s := startServer(t)
-	agent, err := connect(s.ctx, s.url)
-	check(t, err)
-	s.order("freeze")
-	s.line()
-	ctx, cancel := context.WithCancel(s.ctx)
-	cancel()
-	began := time.Now()
-	_, err = agent.Shutdown(ctx)
-	check(t, err)
-	if took := time.Since(began); took >= 5*time.Second {
-		t.Errorf("Shutdown took %v: it sat out the library's wait for the server", took)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		ws, _, err := websocket.Dial(t.Context(), "ws://frozen.invalid", &websocket.DialOptions{HTTPClient: &http.Client{Transport: frozenServer{}}})
+		check(t, err)
+		reading, cut := context.WithCancel(context.Background())
+		c := &conn{ws, reading, cut}
+		go func() { _, _ = c.ReadMessage() }()
+		ctx, cancel := context.WithCancel(t.Context())
+		done := make(chan error, 1)
+		go func() { done <- c.Shutdown(ctx) }()
+		if synctest.Wait(); len(done) > 0 {
+			t.Error("Shutdown gave the server no time to answer")
+		}
+		cancel()
+		if synctest.Wait(); len(done) == 0 {
+			t.Error("Shutdown still waits after its context has ended")
+		}
+		check(t, <-done)
+	})
 }

@@ -1,8 +1,8 @@
 // The official TypeScript SDK's server, on a free port of loopback. It prints its
 // URL, and then the close code of each connection. It exits when its input closes.
 //
-// A line of input makes it fail: "reset" resets the sockets, "close" closes them
-// in good order, and "freeze" stops reading them. Its agent obeys these prompts:
+// A line of input makes it fail: "reset" resets the sockets, and "close" closes
+// them in good order. Its agent obeys these prompts:
 //
 //   read        ask leave to read, and tell the answer and the session's directory
 //   send N      send one text of N bytes
@@ -72,8 +72,6 @@ for await (const order of createInterface({ input: process.stdin })) {
   for (const { socket, webSocket } of sockets) {
     if (order === "reset") socket.resetAndDestroy();
     if (order === "close") webSocket.close(1001, "going away");
-    if (order === "freeze") webSocket.pause();
   }
-  if (order === "freeze") console.log("frozen");
 }
 process.exit(0);
