@@ -203,11 +203,15 @@ func TestResultFitsInAPayload(t *testing.T) {
 
 func TestRegisterSaysWhatIsWrong(t *testing.T) {
 	pool := new(driver.Pool)
+	remote, err := driver.NewPool(driver.Command{Path: os.Args[0]}, driver.PoolConfig{Options: driver.Options{Remote: &driver.Remote{}}})
+	equal(t, "NewPool", nil, err)
+	defer remote.Close()
 	for cause, agents := range map[string]map[string]Agent{
-		"none":    nil,
-		"no pool": {"a": {}},
-		"neither": {"a": {Pool: pool}},
-		"missing": {"a": {Pool: pool, Workspaces: filepath.Join(t.TempDir(), "missing")}},
+		"no mount": {"a": {Pool: remote, Workspaces: t.TempDir()}},
+		"none":     nil,
+		"no pool":  {"a": {}},
+		"neither":  {"a": {Pool: pool}},
+		"missing":  {"a": {Pool: pool, Workspaces: filepath.Join(t.TempDir(), "missing")}},
 	} {
 		if err := Register(nil, agents); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want %q", err, cause)

@@ -56,6 +56,9 @@ func (a Agent) check() (err error) {
 	case a.Pool == nil:
 		err = errors.New("it has no pool")
 	case a.Workspaces != "":
+		if remote := a.Pool.Config().Options.Remote; remote != nil && len(remote.Mounts) == 0 {
+			return errors.New("its Workspaces are on this machine, and the remote agent has no mount")
+		}
 		_, err = os.ReadDir(a.Workspaces)
 	case a.Session.Dir == "":
 		err = errors.New("it has neither Session.Dir nor Workspaces")

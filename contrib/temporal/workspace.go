@@ -9,13 +9,16 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 	"go.temporal.io/sdk/activity"
 
+	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/teardown"
 )
 
@@ -45,7 +48,7 @@ type claimRecord struct {
 // claimWorkspace waits until no earlier attempt is at work in the agent's
 // directory, and then keeps later ones out until release.
 func claimWorkspace(ctx context.Context, agent Agent) (*claim, error) {
-	c, err := newClaim(activity.GetInfo(ctx), agent)
+	c, err := newClaim(activity.GetInfo(ctx), agent, agent.Pool.Config().Options.Remote)
 	if err == nil {
 		err = c.acquire(ctx)
 	}
@@ -60,14 +63,26 @@ func claimWorkspace(ctx context.Context, agent Agent) (*claim, error) {
 	return c, nil
 }
 
-func newClaim(info activity.Info, agent Agent) (*claim, error) {
-	dir, err := filepath.Abs(agent.Session.Dir)
-	if err != nil {
-		return nil, err
+// identify returns one name for all spellings of a session's directory, and reports
+// whether that is a folder of this machine.
+func identify(dir string, remote *driver.Remote) (name string, local bool, err error) {
+	if theirs, marked := strings.CutPrefix(dir, "remote:"); remote != nil && (marked || len(remote.Mounts) == 0) {
+		return "remote:" + path.Clean(theirs), false, nil
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return "", false, err
 	}
 	// The directory of a connected agent need not exist on this machine.
 	resolved, err := filepath.EvalSymlinks(dir)
-	local, key := err == nil, cmp.Or(resolved, dir)
+	return cmp.Or(resolved, dir), err == nil, nil
+}
+
+func newClaim(info activity.Info, agent Agent, remote *driver.Remote) (*claim, error) {
+	dir, local, err := identify(agent.Session.Dir, remote)
+	if err != nil {
+		return nil, err
+	}
+	key := dir
 	if !agent.Exclusive {
 		key = fmt.Sprintf("%q", []string{key, info.Namespace, info.WorkflowExecution.ID, info.ActivityID})
 	}
@@ -76,7 +91,7 @@ func newClaim(info activity.Info, agent Agent) (*claim, error) {
 	c := &claim{lock: flock.New(name + ".lock"), name: name, task: info.WorkflowExecution.RunID + " " + info.ActivityID}
 	if local && agent.Exclusive && runtime.GOOS != "windows" {
 		// A lock on the directory itself holds across users and containers too.
-		c.lock = flock.New(resolved, flock.SetFlag(os.O_RDONLY))
+		c.lock = flock.New(dir, flock.SetFlag(os.O_RDONLY))
 	}
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, err

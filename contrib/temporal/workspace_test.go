@@ -23,7 +23,9 @@ func TestWhoWaitsForAWorkspace(t *testing.T) {
 	dir, link := filepath.Join(root, "dir"), filepath.Join(root, "link")
 	equal(t, "setup", nil, errors.Join(os.Mkdir(dir, 0o700), os.Symlink(dir, link)))
 	remote := filepath.Join(root, "on another machine")
+	unmounted, mounted := &driver.Remote{}, &driver.Remote{Mounts: []driver.Mount{{Local: root, Remote: "/work"}}}
 	for name, c := range map[string]struct {
+		firstIs, secondIs   *driver.Remote
 		exclusive, sameTask bool
 		first, second       string
 		waits               bool
@@ -35,16 +37,20 @@ func TestWhoWaitsForAWorkspace(t *testing.T) {
 		"exclusive, through a link":    {first: dir, second: link, exclusive: true, waits: true},
 		"exclusive, remote":            {first: remote, second: remote, exclusive: true, waits: true},
 		"exclusive, another directory": {first: dir, second: root, exclusive: true},
+
+		"our path on another machine": {first: dir, second: dir, secondIs: unmounted, exclusive: true},
+		"our folder, mounted":         {first: dir, second: link, secondIs: mounted, exclusive: true, waits: true},
+		"theirs, in two spellings":    {first: "/far/x/", firstIs: unmounted, second: "remote:/far/x", secondIs: mounted, exclusive: true, waits: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			claimAs := func(id, dir string) *claim {
-				claim, err := newClaim(activity.Info{ActivityID: id}, Agent{Session: driver.SessionConfig{Dir: dir}, Exclusive: c.exclusive})
+			claimAs := func(id, dir string, remote *driver.Remote) *claim {
+				claim, err := newClaim(activity.Info{ActivityID: id}, Agent{Session: driver.SessionConfig{Dir: dir}, Exclusive: c.exclusive}, remote)
 				equal(t, "newClaim", nil, err)
 				return claim
 			}
-			first, second := claimAs("1", c.first), claimAs("2", c.second)
+			first, second := claimAs("1", c.first, c.firstIs), claimAs("2", c.second, c.secondIs)
 			if c.sameTask {
-				second = claimAs("1", c.second)
+				second = claimAs("1", c.second, c.secondIs)
 			}
 			equal(t, "first", nil, first.acquire(t.Context()))
 			free, err := second.lock.TryLock()
@@ -87,8 +93,8 @@ func TestAttemptWaitsUntilTheLastOnesAgentIsGone(t *testing.T) {
 
 func TestLockOnARemovedFileIsTakenAgain(t *testing.T) {
 	agent := Agent{Session: driver.SessionConfig{Dir: t.TempDir()}}
-	first, err1 := newClaim(activity.Info{}, agent)
-	second, err2 := newClaim(activity.Info{}, agent)
+	first, err1 := newClaim(activity.Info{}, agent, nil)
+	second, err2 := newClaim(activity.Info{}, agent, nil)
 	equal(t, "setup", nil, errors.Join(err1, err2, first.lock.Lock()))
 	if err := os.Remove(first.lock.Path()); err != nil {
 		t.Skip(err, first.lock.Close()) // Windows keeps an open file
@@ -120,7 +126,7 @@ func TestAgentThatWasNotEndedKeepsItsTasksRetriesOut(t *testing.T) {
 		_ = wantFailure(t, err, "NotEnded", false)
 	}
 	equal(t, "agents", 1, pool.Stats().Leases)
-	other, err := newClaim(activity.Info{ActivityID: "another"}, agent)
+	other, err := newClaim(activity.Info{ActivityID: "another"}, agent, nil)
 	equal(t, "another task", nil, errors.Join(err, other.takeOver(t.Context(), teardown.Options{})))
 }
 

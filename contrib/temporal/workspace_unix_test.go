@@ -34,7 +34,7 @@ func TestClaimsAreNotKeptWhereOthersCanWrite(t *testing.T) {
 			if err := plant(folder); err != nil {
 				t.Skip(err)
 			}
-			if _, err := newClaim(activity.Info{}, Agent{}); err == nil || !strings.Contains(err.Error(), folder) {
+			if _, err := newClaim(activity.Info{}, Agent{}, nil); err == nil || !strings.Contains(err.Error(), folder) {
 				t.Errorf("newClaim: %v", err)
 			}
 		})
