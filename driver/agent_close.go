@@ -98,11 +98,11 @@ func (a *Agent) tearDown(cause error, sessions []*Session) {
 		s.retire()
 		_ = s.host.Wait(a.force) // a.terminals has the error
 	}
-	left = errors.Join(left, a.terminals.Err())
+	report, known := a.link.report(a.force)
+	left = errors.Join(left, a.doubtFarSide(&report), a.terminals.Err())
 	a.closeErr = errors.Join(left, a.closeRecord())
 	a.stderrLines.flush()
 	a.reportRepeats(0)
-	report, known := a.link.report(a.force)
 	if a.report = new(a.terminals.Weaken(report)); known {
 		a.emit(Event{Kind: EventSweep, Report: a.report, Err: left})
 		a.emit(Event{Kind: EventExit, Report: a.report, Err: cause})

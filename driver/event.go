@@ -112,6 +112,9 @@ func (a *Agent) emitSized(e Event, size int) {
 // limit, as an event.
 func (a *Agent) teardownOptions(s *Session) teardown.Options {
 	opts := a.opts.Teardown
+	if s == nil && a.mounts != nil && opts.ExitGrace == 0 {
+		opts.ExitGrace = remoteExitGrace
+	}
 	opts.OnSignal = func(signal teardown.Signal) {
 		if hook := a.opts.Teardown.OnSignal; hook != nil {
 			recovery.Call(opts.Logger, "OnSignal", func() { hook(signal) })

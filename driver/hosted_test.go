@@ -67,7 +67,11 @@ func hostedStart(t testing.TB, setup hostedSetup) *hostedRig {
 	r.agent, err = driver.Start(t.Context(), cmd, &setup.opts)
 	hostedMust(t, err)
 	t.Cleanup(func() {
-		if _, err := r.agent.Shutdown(t.Context()); err != nil { // the context has ended: no waits
+		ctx := t.Context() // it has ended: no waits
+		if setup.opts.Remote != nil {
+			ctx = context.Background() // a signal would leave the far side unverified
+		}
+		if _, err := r.agent.Shutdown(ctx); err != nil {
 			t.Error(err)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/acpdrive/acpdrive/acp"
@@ -17,6 +18,10 @@ import (
 // Remote says that the agent's paths are not this machine's, as when its command is
 // ssh or docker exec. The [ExitError], standard error and report are that command's.
 // [Command.Confine] and [Command.Limits] would bind only the command, and are refused.
+//
+// A signal from here reaches only the command. So [Start] gives it 15 s to exit
+// after its input closes, unless Teardown.ExitGrace is set. If it must then be
+// signalled, the error of [Agent.Close] matches [teardown.ErrUnverified].
 //
 // With no Mounts, the directories of sessions are the agent's absolute paths, and
 // pass unchanged. With Mounts they are ours, in a [SessionConfig], a [Bookmark] and
@@ -92,6 +97,23 @@ func (o *Options) checkRemote(cmd *Command) error {
 		return errors.New("cannot limit a remote agent from here: run it under acpdrive exec where it is")
 	}
 	return nil
+}
+
+// remoteExitGrace outlasts the three default waits of acpdrive exec on the far side.
+const remoteExitGrace = 15 * time.Second
+
+// doubtFarSide adds to a report that a remote agent was not seen to end, if its
+// command had to be signalled. It returns that as an error too. A command that never
+// answered may have reached no agent, and has failed the start already.
+func (a *Agent) doubtFarSide(report *teardown.Report) error {
+	signalled := report.EndedBy == teardown.StepTerm || report.EndedBy == teardown.StepKill
+	if a.mounts == nil || !signalled || a.agreed.Load().Hello.ProtocolVersion == 0 {
+		return nil
+	}
+	const cause = "the command that reaches the remote agent was signalled before the far side had finished"
+	a.opts.Teardown.Logger.Warn(teardown.ErrUnverified.Error(), "pid", report.PID, "cause", cause)
+	report.Unverified = strings.TrimPrefix(report.Unverified+"; "+cause, "; ")
+	return fmt.Errorf("stop process %d: %w: %s", report.PID, teardown.ErrUnverified, cause)
 }
 
 // A sessionDir is a directory as the caller and as the agent spell it.

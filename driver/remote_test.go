@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
@@ -72,6 +73,31 @@ func TestRemoteAgentWithNoMountKeepsItsPathsExitAndReport(t *testing.T) {
 	report, err := agent.Shutdown(t.Context())
 	hostedMust(t, err)
 	hostedEqual(t, "report", []int{report.PID, report.Exit.Code}, []int{agent.PID(), 7})
+}
+
+func TestARemoteAgentIsUnverifiedIfItsCommandWasSignalled(t *testing.T) {
+	for name, c := range map[string]struct {
+		remote     *driver.Remote
+		grace      time.Duration
+		unverified bool
+	}{
+		"signalled": {&driver.Remote{}, -1, true},
+		"exits":     {&driver.Remote{}, time.Hour, false},
+		"local":     {nil, -1, false},
+	} {
+		stub := stubtest.New(t, stubagent.Scenario{IgnoreEOF: c.grace < 0})
+		agent, err := driver.Start(t.Context(), stub.Command(), &driver.Options{Remote: c.remote, Teardown: teardown.Options{ExitGrace: c.grace}})
+		hostedMust(t, err)
+		report, err := agent.Shutdown(t.Context())
+		if errors.Is(err, teardown.ErrUnverified) != c.unverified || (report.Unverified != "") != c.unverified {
+			t.Errorf("%s: %+v, %v", name, report, err)
+		}
+	}
+	// As ssh does for a host that is down.
+	_, err := driver.Start(t.Context(), driver.Command{Path: "sleep", Args: []string{"100"}}, &driver.Options{Remote: &driver.Remote{}, StartTimeout: time.Millisecond})
+	if err == nil || errors.Is(err, teardown.ErrUnverified) {
+		t.Errorf("a command that never answered: %v", err)
+	}
 }
 
 func TestEveryWayToOpenASessionSendsTheAgentsPaths(t *testing.T) {
@@ -241,6 +267,7 @@ func TestPathPoliciesPlaceARemoteAgentsPaths(t *testing.T) {
 	inside, secret, unplaced := []bool{true, true, false, false, false}, []bool{true, false, true, true, true}, []bool{false, false, true, true, true}
 	for path, want := range map[string][]bool{
 		"/far/work/src/f": inside, "src/f": inside, "/far/work/secret/../src/f": inside,
+		"/far/work/src/é 日本": inside, "/far/work/srcé/f": {true, false, false, false, false}, "/far/worké/f": unplaced,
 		"/far/work/secret/key": secret, "/far/work/src/theirs/key": secret,
 		dir + "/src/f": unplaced, "/far/work/ours/f": unplaced, "around/f": unplaced, "/far/cache/f": unplaced, "~/f": unplaced, "../f": unplaced,
 	} {
