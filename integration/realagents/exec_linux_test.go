@@ -58,6 +58,33 @@ func TestExecOverSSH(t *testing.T) {
 		}
 	})
 
+	// No cd and no --grace: ssh starts in the home directory, and the far side needs
+	// longer than a local agent is given.
+	t.Run("Defaults", func(t *testing.T) {
+		far, dir := startFarSide(t, filepath.Dir(acpdrive)), t.TempDir()
+		run := func(prompt, line string) (stderr string) {
+			args := []string{"run", "--remote-cwd", dir, "--permissions", "allow", "--start-timeout", patience.String(), prompt, "--"}
+			var said strings.Builder
+			host := exec.CommandContext(bounded(t), acpdrive, append(args, far.ssh(line)...)...)
+			host.Stderr = &said
+			if err := host.Run(); err != nil {
+				t.Fatalf("%s: %v\n%s", line, err, &said)
+			}
+			far.wantClean(t) // with no time to settle
+			return said.String()
+		}
+		const prompt = `mock:run sh -c 'touch "$HOME/outside" inside; trap "" TERM; setsid sleep 100 </dev/null >/dev/null 2>&1 &'`
+		if said := run(prompt, "acpdrive exec --confine -- claude-agent-acp"); !strings.Contains(said, "cd PROJECT && acpdrive exec") {
+			t.Errorf("the user is not told how to grant a workspace:\n%s", said)
+		}
+		wantNoFile(t, dir+"/inside")
+		far.link = startRelay(t, sshdAddress)
+		if said := run(prompt, "acpdrive exec --confine --allow-write "+dir+" -- claude-agent-acp"); !strings.Contains(said, "remote: ended what") {
+			t.Errorf("the user is not told of the far side's sweep:\n%s", said)
+		}
+		wantFile(t, dir+"/inside", "")
+	})
+
 	t.Run("HostIsKilled", func(t *testing.T) {
 		far := startFarSide(t, filepath.Dir(acpdrive))
 		dir, awaitLitter := litterDir(t)

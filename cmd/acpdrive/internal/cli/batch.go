@@ -48,7 +48,7 @@ timed out, 130 SIGINT, 143 SIGTERM.`,
 	flags.IntVar(&b.parallel, "parallel", 4, "the `number` of agents at once")
 	flags.IntVar(&b.maxUses, "max-uses", 1, "the `number` of tasks that one agent may serve")
 	flags.BoolVar(&b.redoRefused, "redo-refused", false, "also run the ok tasks that had a tool call refused")
-	b.flags, b.perTask = flags, true
+	b.flags, b.notInDir = flags, true
 	b.register(cmd)
 	flags.Lookup("attach").Usage = "send a `file` or pipe with each prompt (repeatable)"
 	flags.Lookup("cwd").Usage = "the tasks' `dir` (default \".\")"

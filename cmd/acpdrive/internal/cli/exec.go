@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"time"
@@ -21,6 +23,9 @@ const (
 	exitCannotRun = 126
 	exitNotFound  = 127
 )
+
+// execPrefix tells exec's own lines from its command's, on the stderr that they share.
+const execPrefix = "acpdrive: "
 
 // errPassedOn comes with the status of exec's command, and is not shown.
 var errPassedOn = errors.New("the command failed")
@@ -40,9 +45,11 @@ func (a *app) execCommand() *cobra.Command {
 		Short: "Run an agent for another client, and leave nothing of it running",
 		Long: `Run a command with its standard streams passed through; exit with its status.
 When it exits, its input closes, its output is gone, or exec is signalled or
-killed, it is ended with all that it started. Its workspace is this directory.`,
+killed, it is ended with all that it started. Its workspace is this directory,
+unless that is or holds your home directory.`,
 		Example: "  acpdrive exec --agent claude --max-memory 4GiB\n  ssh host 'cd project && acpdrive exec --confine -- claude-agent-acp'",
 		RunE: func(cmd *cobra.Command, args []string) error {
+			a.log = slog.New(&logHandler{console: a.console, prefix: execPrefix})
 			own, command := splitAtDash(cmd, args)
 			if len(own) > 0 {
 				return usagef("unexpected argument %q: put -- before the command", own[0])
@@ -76,9 +83,15 @@ func (f *execFlags) build(a *app, command []string) (run teardown.Command, stop 
 	if l.session.Dir, err = filepath.Abs("."); err != nil {
 		return run, stop, err
 	}
+	// ssh starts in the home directory, whose files decide what the user runs next.
+	home, _ := os.UserHomeDir()
+	f.notInDir = home != "" && liesIn(home, l.session.Dir)
 	// The client has the policy, so the agent must be able to write and must go on asking.
 	if err := f.apply(a, &l, f.knownAgent(l.command.Path), permitAsk); err != nil {
 		return run, stop, err
+	}
+	if c := l.command.Confine; f.notInDir && (c.Writes || c.Reads) && len(f.allowWrite)+len(f.allowRead) == 0 {
+		a.warnf("--confine grants no workspace, since %q is or holds your home directory. Add --allow-write PROJECT, or start there: ssh HOST 'cd PROJECT && acpdrive exec ...'", l.session.Dir)
 	}
 	stop = l.options.Teardown
 	stop.Logger, stop.ExitGrace, stop.TermGrace = a.log, time.Duration(f.grace.duration), time.Duration(f.grace.duration)
@@ -107,10 +120,10 @@ func (a *app) exec(cmd teardown.Command, stop teardown.Options) error {
 	why := p.Wait(a.ctx)
 	report, left := p.Stop(a.killCtx)
 	if why != nil && (report.EndedBy == teardown.StepTerm || report.EndedBy == teardown.StepKill) {
-		a.console.Note(console.Line{Text: fmt.Sprintf("acpdrive: %v, so the command was signalled", why), TextStyle: console.Dim})
+		a.console.Note(console.Line{Text: execPrefix + fmt.Sprintf("%v, so the command was signalled", why), TextStyle: console.Dim})
 	}
 	if n := len(report.Swept); n > 0 {
-		a.console.Note(console.Line{Text: fmt.Sprintf("acpdrive: ended what the command left running: %d, the first %v", n, report.Swept[0]), TextStyle: console.Dim})
+		a.console.Note(console.Line{Text: execPrefix + fmt.Sprintf("ended what the command left running: %d, the first %v", n, report.Swept[0]), TextStyle: console.Dim})
 	}
 	switch code, known := passthrough.ExitCode(report.Exit); {
 	case left != nil && !onlyUnverified(left):

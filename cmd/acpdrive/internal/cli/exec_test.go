@@ -210,3 +210,33 @@ func TestExecConfinesToItsDirectoryAndAKnownAgentsState(t *testing.T) {
 		t.Errorf("it could write in its directory, its state and its home: %q", &c.stdout)
 	}
 }
+
+func TestExecGrantsNoHomeDirectoryAndSaysWhatToType(t *testing.T) {
+	t.Parallel()
+	if has, _ := teardown.SupportedConfinement(nil); !has.Writes {
+		t.Skip(has.Missing)
+	}
+	above := t.TempDir()
+	home := above + "/home"
+	if err := os.MkdirAll(home+"/project", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	const script = `for dir in "$HOME" "$HOME/project"; do touch "$dir/file" 2>/dev/null && echo yes || echo no; done`
+	const advice = "acpdrive: warning: --confine grants no workspace"
+	for _, tc := range []struct {
+		dir, flag, could, stderr string
+	}{
+		{home, "", "no\nno\n", advice},
+		{above, "", "no\nno\n", advice},
+		{home, "--allow-write=project", "no\nyes\n", ""},
+		{home + "/project", "", "no\nyes\n", ""},
+	} {
+		args := slices.Concat(strings.Fields("exec --grace 1m --confine=writes "+tc.flag), []string{"--", "sh", "-c", script})
+		c := newClient(t, home+"/state", args...)
+		c.Dir, c.Env = tc.dir, append(c.Env, "HOME="+home)
+		c.wantExit(0)
+		if got := c.stderr.String(); c.stdout.String() != tc.could || !strings.Contains(got, tc.stderr) || tc.stderr == "" && got != "" {
+			t.Errorf("in %s %s it could write %q, want %q; stderr: %s", tc.dir, tc.flag, &c.stdout, tc.could, got)
+		}
+	}
+}

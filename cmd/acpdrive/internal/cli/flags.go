@@ -74,7 +74,7 @@ func (f *agentFlags) build(a *app, command []string) (l launch, err error) {
 	l.options.Secrets = slices.Concat(f.mcp.Secrets, redact.Credentials(redact.ServerPairs(f.mcp.Servers)))
 	a.console.Secrets.Add(l.options.Secrets...)
 	f.limitFlags.apply(&l)
-	if err := f.applyRemote(&l); err != nil {
+	if err := f.applyRemote(a, &l); err != nil {
 		return l, err
 	}
 	if err := f.confineFlags.apply(a, &l, f.agent, f.policy()); err != nil {

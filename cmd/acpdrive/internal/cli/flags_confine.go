@@ -22,7 +22,7 @@ type confineFlags struct {
 	allowWrite, allowRead []string
 	bestEffort            bool
 
-	perTask bool // the session's directory is only the tasks' default
+	notInDir bool // the session's directory is not granted: it is only the tasks' default, or exec's is a home
 }
 
 func (f *confineFlags) define(cmd *cobra.Command) {
@@ -107,7 +107,7 @@ func (f *confineFlags) apply(a *app, l *launch, agent, permissions string) error
 		unasked: slices.Concat(c.Writable[len(f.allowWrite):], []string{"/dev/shm"}),
 	}
 	dirs := append([]string{l.session.Dir}, l.session.AdditionalDirs...)
-	if f.perTask {
+	if f.notInDir {
 		dirs = dirs[1:]
 	}
 	l.command.Confine = l.confiner.to(dirs...)

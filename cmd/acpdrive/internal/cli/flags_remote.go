@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/console"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/recent"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/remotedir"
 	"github.com/acpdrive/acpdrive/cmd/acpdrive/internal/tasklist"
@@ -62,7 +63,7 @@ func (f *sessionFlags) furtherDir(dir string) (string, error) {
 }
 
 // applyRemote tells the driver of --remote-cwd, and refuses what cannot hold with it.
-func (f *agentFlags) applyRemote(l *launch) error {
+func (f *agentFlags) applyRemote(a *app, l *launch) error {
 	const there = "would bind only the command that reaches the agent; with --remote-cwd, give it to acpdrive exec where the agent runs"
 	switch limits := f.resources.limits; {
 	case f.remoteCwd == "":
@@ -77,6 +78,16 @@ func (f *agentFlags) applyRemote(l *launch) error {
 		return usagef("--host with --remote-cwd needs --cwd, the same folder on this machine")
 	}
 	l.options.Remote = &driver.Remote{}
+	// What acpdrive exec says over there comes among the agent's stderr.
+	next := l.options.OnOutput
+	l.options.OnOutput = func(o driver.Output) {
+		if text, ours := strings.CutPrefix(o.Text, execPrefix); ours && !f.verbose {
+			a.console.Note(console.Line{Mark: "remote: ", MarkStyle: console.Dim, Text: text})
+			a.console.Pace()
+		} else {
+			next(o)
+		}
+	}
 	if at := f.mountedAt(); at != "" {
 		l.options.Remote.Mounts = []driver.Mount{{Local: f.dir(), Remote: at}}
 	}

@@ -14,6 +14,7 @@ import (
 // logs from the goroutines that read and end an agent.
 type logHandler struct {
 	console *console.Console
+	prefix  string
 	attrs   []slog.Attr
 }
 
@@ -22,7 +23,7 @@ func (h *logHandler) Enabled(_ context.Context, level slog.Level) bool {
 }
 
 func (h *logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return &logHandler{h.console, slices.Concat(h.attrs, attrs)}
+	return &logHandler{h.console, h.prefix, slices.Concat(h.attrs, attrs)}
 }
 
 func (h *logHandler) WithGroup(string) slog.Handler { return h }
@@ -42,6 +43,6 @@ func (h *logHandler) Handle(_ context.Context, r slog.Record) error {
 	if len(details) > 0 {
 		r.Message += " (" + strings.Join(details, ", ") + ")"
 	}
-	h.console.Note(console.Line{Mark: "warning: ", MarkStyle: console.Yellow, Text: plain.Line(r.Message)})
+	h.console.Note(console.Line{Mark: h.prefix + "warning: ", MarkStyle: console.Yellow, Text: plain.Line(r.Message)})
 	return nil
 }
