@@ -27,6 +27,7 @@ type sequence struct {
 	turn      int64
 	questions []openQuestion
 	held      []heldText
+	idleTimer *time.Timer // releases held between turns
 }
 
 type openQuestion struct {
@@ -76,6 +77,7 @@ func (q *sequence) turnStarted(prompt []acp.ContentBlock) {
 	if q == nil {
 		return
 	}
+	q.releaseText()
 	// A warning may be appended at any time, so the entry cannot know its own
 	// number. Watch fills in its Turn.
 	q.turn = q.add(Entry{Kind: EntryTurnStart, Content: prompt}).Cursor.Seq
@@ -125,6 +127,15 @@ func (q *sequence) updated(s *Session, n *acp.SessionNotification, size int) {
 	e := Entry{Kind: EntryUpdate, Update: n.Update, Subagent: s.subagent(n.SessionID), Replayed: s.replaying}
 	if !q.addText(e, size) {
 		q.add(e)
+	} else if q.turn == 0 && len(q.held) > 0 {
+		q.releaseWhenIdle(&s.mu)
+	}
+}
+
+// replayEnded completes the history's last message.
+func (q *sequence) replayEnded() {
+	if q != nil && slices.ContainsFunc(q.held, func(h heldText) bool { return h.replayed }) {
+		q.releaseText()
 	}
 }
 

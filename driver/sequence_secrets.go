@@ -3,6 +3,7 @@ package driver
 import (
 	"encoding/json"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
@@ -46,13 +47,17 @@ func (q *sequence) redacted(e Entry) Entry {
 // heldText is the end of a message so far, which may be the start of a secret.
 type heldText struct {
 	subagent acp.SessionID
+	replayed bool
 	chunk    chunk
 	text     string
 }
 
+// maxIdleHold is how long held text waits between turns, where nothing says that
+// a message has ended.
+const maxIdleHold = 5 * time.Second
+
 // addText adds an update if it is a chunk of text, and reports whether it is. A
-// model writes a secret in several chunks, so within a turn the end of one may
-// wait for the next.
+// model writes a secret in several chunks, so the end of one may wait for the next.
 func (q *sequence) addText(e Entry, size int) bool {
 	c, isChunk := chunkOf(e.Update)
 	block, isText := c.Content.(*acp.TextContent)
@@ -63,20 +68,18 @@ func (q *sequence) addText(e Entry, size int) bool {
 		return false
 	}
 	text := block.Text
-	if i := q.heldBy(e.Subagent); i >= 0 && c.continues(q.held[i].chunk) {
+	if i := q.heldBy(e.Subagent); i >= 0 && c.continues(q.held[i].chunk) && e.Replayed == q.held[i].replayed {
 		text = q.held[i].text + text
 		q.held = slices.Delete(q.held, i, i+1)
 	}
 	q.releaseTextOf(e.Subagent)
 	text, held := q.secrets.Piece(text)
-	if held != "" && q.turn == 0 {
-		text += q.secrets.Known(held)
-	} else if held != "" {
+	if held != "" {
 		rest := c
 		if rest.replaces() { // which only its first part may do
 			rest.Meta = nil
 		}
-		q.held = append(q.held, heldText{e.Subagent, rest, held})
+		q.held = append(q.held, heldText{e.Subagent, e.Replayed, rest, held})
 	}
 	if text != block.Text {
 		e.Update, size = c.withText(text), size+max(0, len(text)-len(block.Text))
@@ -97,12 +100,34 @@ func (q *sequence) heldBy(subagent acp.SessionID) int {
 // releaseTextOf adds the text that was held back from a message that has ended.
 func (q *sequence) releaseTextOf(subagent acp.SessionID) {
 	if i := q.heldBy(subagent); i >= 0 {
-		q.add(Entry{Kind: EntryUpdate, Update: q.held[i].chunk.withText(q.held[i].text), Subagent: subagent})
+		q.add(Entry{Kind: EntryUpdate, Update: q.held[i].chunk.withText(q.held[i].text), Subagent: subagent, Replayed: q.held[i].replayed})
 		q.held = slices.Delete(q.held, i, i+1)
 	}
 }
 
+// releaseWhenIdle adds the held text after maxIdleHold, unless more text comes first.
+func (q *sequence) releaseWhenIdle(mu *sync.Mutex) {
+	q.stopIdleTimer()
+	var timer *time.Timer
+	timer = time.AfterFunc(maxIdleHold, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if q.idleTimer == timer {
+			q.releaseText()
+		}
+	})
+	q.idleTimer = timer
+}
+
+func (q *sequence) stopIdleTimer() {
+	if q.idleTimer != nil {
+		q.idleTimer.Stop()
+		q.idleTimer = nil
+	}
+}
+
 func (q *sequence) releaseText() {
+	q.stopIdleTimer()
 	for len(q.held) > 0 {
 		q.releaseTextOf(q.held[0].subagent)
 	}

@@ -57,6 +57,7 @@ type Session struct {
 	state        State
 	choices      *choices // nil until the caller chooses something
 	budget       stateBudget
+	movedServers map[string]acp.SessionID // who gave each MCP server another URL
 }
 
 // A SessionUpdate is one update, as [SessionConfig.OnUpdate] is given it.

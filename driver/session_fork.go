@@ -31,6 +31,9 @@ func (s *Session) Fork(ctx context.Context, cfg SessionConfig) (*Session, error)
 	}
 	return s.bookmark().open(ctx, cfg, func(config SessionConfig) (*Session, error) {
 		cfg, err := a.prepare(config)
+		if err == nil {
+			err = a.checkSharedServers(cfg, s)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", ext.MethodFork, err)
 		}

@@ -218,6 +218,7 @@ func (a *Agent) storedRequest(ctx context.Context, method string, id acp.Session
 
 // opened runs on the reader, with the answer that opens the session.
 func (s *Session) opened(modes *acp.SessionModeState, options []acp.SessionConfigOption, models *acp.SessionModelState) {
+	s.replaceServers()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.state.open(modes, options, models)
@@ -250,10 +251,10 @@ func (s *Session) settleReplay(ctx context.Context) bool {
 
 // configure makes the choices that the config asks for, or closes the session.
 func (s *Session) configure(ctx context.Context) (*Session, error) {
-	err := s.Err()
-	if err == nil {
-		err = s.agent.checkSharedServers(s.cfg, s) // again, for sessions that opened at once
-	}
+	s.mu.Lock()
+	s.sequence.replayEnded()
+	err := s.err
+	s.mu.Unlock()
 	if err == nil {
 		err = s.applyChoices(ctx)
 	}

@@ -119,6 +119,8 @@ func (t *Turn) begin(prompt []acp.ContentBlock) error {
 		return contextError(t.ctx)
 	case s.turn != nil:
 		return ErrBusy
+	case len(s.movedServers) > 0:
+		return s.movedServerError()
 	}
 	s.flushHalves()
 	s.turn, s.cancelled, s.declineUntil = t, false, time.Time{}
@@ -274,7 +276,7 @@ func (t *Turn) progress() {
 // enqueue reports false if the update has nowhere to go.
 func (t *Turn) enqueue(u acp.Update, size int) bool {
 	if !t.unwatched && !t.updates.Fits(size, t.session.agent.opts.MaxQueueBytes) {
-		if t.waiting == 0 || t.ranging > 0 {
+		if t.ranging > 0 || t.waiting == 0 && t.session.sequence == nil {
 			return false
 		}
 		t.unwatched, t.updates = true, queue.Queue[acp.Update]{}
@@ -297,14 +299,18 @@ func (t *Turn) enqueue(u acp.Update, size int) bool {
 //
 // Updates wait for the loop, even after the turn is over. If more than
 // [Options.MaxQueueBytes] are waiting, the session fails with [ErrOverflow]. The
-// exception is a turn on which Wait was called and no loop is running: its
-// updates are then dropped. Subagents' updates go to [SessionConfig.OnUpdate] only.
+// updates are dropped instead if no loop is running, and Wait has been called or
+// the session has [SessionConfig.WatchBytes]. A later loop then gets none, with the
+// same warning. Subagents' updates are not yielded; [SessionConfig.OnUpdate] has them.
 func (t *Turn) Updates() iter.Seq[acp.Update] {
 	return func(yield func(acp.Update) bool) {
 		loops := t.count(&t.ranging, +1)
 		defer t.count(&t.ranging, -1)
-		if loops > 1 {
-			t.session.agent.warn(t.session, WarningUpdatesSplit, "several loops over Turn.Updates each get only some of them", "Session.Watch gives every update to each loop")
+		const advice = "Session.Watch gives every update to each loop"
+		if t.dropsUpdates() {
+			t.session.agent.warn(t.session, WarningUpdatesSplit, "a loop over Turn.Updates began too late, and gets none of them", advice)
+		} else if loops > 1 {
+			t.session.agent.warn(t.session, WarningUpdatesSplit, "several loops over Turn.Updates each get only some of them", advice)
 		}
 		for {
 			if u := t.next(); u == nil || !yield(u) {
@@ -312,6 +318,12 @@ func (t *Turn) Updates() iter.Seq[acp.Update] {
 			}
 		}
 	}
+}
+
+func (t *Turn) dropsUpdates() bool {
+	t.session.mu.Lock()
+	defer t.session.mu.Unlock()
+	return t.unwatched
 }
 
 func (t *Turn) count(n *int, change int) int {

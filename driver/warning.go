@@ -39,7 +39,8 @@ const (
 	// were ended to stay within [Terminals.MaxPerSession].
 	WarningTerminalEnded WarningKind = "terminal_ended"
 	// WarningSettingChanged is for a mode, model or option that the caller chose
-	// and the agent later changed.
+	// and the agent later changed, and for an MCP server that it replaced with
+	// another session's.
 	WarningSettingChanged WarningKind = "setting_changed"
 	// WarningHookSkipped is for a Turn.Wait that returned before OnUpdate had seen
 	// the turn, because one call of OnUpdate may have been waiting for it.
@@ -48,7 +49,7 @@ const (
 	// its schema could not be applied.
 	WarningUnchecked WarningKind = "unchecked"
 	// WarningUpdatesSplit is for a loop over [Turn.Updates] that began while another
-	// was running.
+	// was running, or after the updates were dropped.
 	WarningUpdatesSplit WarningKind = "updates_split"
 )
 

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
@@ -127,13 +129,57 @@ func TestAnEntryOfHeldTextComesBeforeWhatEndsItsMessage(t *testing.T) {
 	} {
 		play(t, steers, driver.Options{Secrets: []string{"sk-hunter2"}}, func(t *testing.T, p *puppet) {
 			s := p.session("s", askWatchers)
-			p.say("s", "Idle yes") // between turns nothing would release it
+			p.say("s", "Idle.")
 			turn, _ := p.prompt(t.Context(), s)
 			p.say("s", "Oh yes")
 			next(p, turn)
-			same(t, []string{"1 update Idle yes", "2 turn_start go", "3 update Oh ye", "4 update s", "5 " + want}, outline(kept(t, s))[:5])
+			same(t, []string{"1 update Idle.", "2 turn_start go", "3 update Oh ye", "4 update s", "5 " + want}, outline(kept(t, s))[:5])
 		})
 	}
+}
+
+func TestASecretThatIsSplitOutsideATurnIsRedacted(t *testing.T) {
+	play(t, `"agentCapabilities":{"loadSession":true}`, driver.Options{Secrets: []string{"sk-hunter2"}}, func(t *testing.T, p *puppet) {
+		loading := start(func() (*driver.Session, error) { return p.agent.LoadSession(t.Context(), "s", watchable) })
+		load := p.expect(acp.MethodSessionLoad)
+		p.say("s", "Old sk-hun")
+		p.say("s", "ter2 yes")
+		p.reply(load, `{}`)
+		s := loading.must(t)
+		same(t, []string{"1 update Old [redacted] yes"}, outline(fold(kept(t, s)).Entries))
+
+		for _, piece := range []string{"New sk-", "hun", "ter2 yes"} {
+			p.say("s", piece)
+			<-time.After(4 * time.Second)
+		}
+		<-time.After(2 * time.Second)
+		same(t, "New [redacted] yes", describe(fold(kept(t, s)).Entries[1].Update))
+
+		p.say("s", ", yes")
+		p.prompt(t.Context(), s)
+		p.say("s", "Now sk-hun")
+		<-time.After(time.Minute)
+		p.say("s", "ter2")
+		want := []string{"1 update Old [redacted] yes", "4 update New [redacted] yes, yes", "10 turn_start go", "11 update Now [redacted]"}
+		same(t, want, outline(fold(kept(t, s)).Entries))
+	})
+}
+
+func TestAWatchedTurnNeedsNoWait(t *testing.T) {
+	play(t, nothing, driver.Options{MaxQueueBytes: 64 << 10}, func(t *testing.T, p *puppet) {
+		s := p.session("s", watchable)
+		turn, prompt := p.prompt(t.Context(), s)
+		for range 100 {
+			p.say("s", strings.Repeat("x", 1<<10))
+		}
+		p.end(prompt, acp.StopEndTurn)
+		entries := kept(t, s)
+		same(t, []string{"102 turn_end end_turn"}, outline(entries[len(entries)-1:]))
+		same(t, nil, s.Err())
+
+		same(t, 0, len(slices.Collect(turn.Updates())))
+		same(t, true, strings.Contains(p.logged(), "began too late"))
+	})
 }
 
 func TestNoEntryHoldsASecretWhereverItStands(t *testing.T) {
