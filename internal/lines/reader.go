@@ -12,7 +12,7 @@ import (
 var ErrTooLarge = errors.New("message too large")
 
 const (
-	idleSize  = 1 << 10
+	idleSize  = 512      // every idle agent holds it
 	blockSize = 64 << 10 // one Linux pipe
 )
 

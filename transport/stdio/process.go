@@ -100,7 +100,7 @@ func closeFiles(files ...*os.File) {
 }
 
 func (p *Process) drainStderr(stderr *pipe.Output) {
-	buf := make([]byte, 512) // every idle agent holds it
+	buf := make([]byte, 256) // every idle agent holds it
 	_, _ = io.CopyBuffer(child.Of(p), stderr, buf)
 	close(p.caughtUp)
 	stderr.Drain(child.Of(p), buf)
