@@ -196,6 +196,9 @@ func (c *Conversation) dropEarlier() {
 
 // mergeCall follows the session's own rules, as for an id that is used again.
 func (c *Conversation) mergeCall(e Entry, source tools.Source, fields *acp.ToolCallUpdate) {
+	if e.ToolCall != nil {
+		fields.Meta = nil // an update has already added its chunk of output
+	}
 	call, _, change := c.tools.Merge(tools.Message{Session: e.Subagent, Source: source, Fields: fields}, tools.InTurn, math.MaxInt)
 	if e.ToolCall != nil { // the session knows more, such as a hosted terminal's output
 		*call = tools.Call(*e.ToolCall)

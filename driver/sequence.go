@@ -27,7 +27,8 @@ type sequence struct {
 	turn      int64
 	questions []openQuestion
 	held      []heldText
-	idleTimer *time.Timer // releases held between turns
+	outputs   []heldOutput
+	idleTimer *time.Timer // releases held and outputs between turns
 }
 
 type openQuestion struct {
@@ -126,8 +127,10 @@ func (q *sequence) updated(s *Session, n *acp.SessionNotification, size int) {
 	}
 	e := Entry{Kind: EntryUpdate, Update: n.Update, Subagent: s.subagent(n.SessionID), Replayed: s.replaying}
 	if !q.addText(e, size) {
+		e.Update = q.joinOutput(e)
 		q.add(e)
-	} else if q.turn == 0 && len(q.held) > 0 {
+	}
+	if q.turn == 0 && len(q.held)+len(q.outputs) > 0 {
 		q.releaseWhenIdle(&s.mu)
 	}
 }
@@ -141,7 +144,8 @@ func (q *sequence) replayEnded() {
 
 func (q *sequence) toolChanged(s *Session, m tools.Message, call *ToolCall, change tools.Change) {
 	if q != nil && change != tools.NoChange && m.Source != tools.Question { // a question has the call itself
-		q.add(Entry{Kind: EntryToolCall, ToolCall: new(*call), Subagent: s.subagent(m.Session)})
+		subagent := s.subagent(m.Session)
+		q.add(Entry{Kind: EntryToolCall, ToolCall: q.shownCall(subagent, *call), Subagent: subagent})
 	}
 }
 
@@ -151,7 +155,7 @@ func (q *sequence) asked(r *rpc.Request, question PermissionRequest) Cursor {
 	}
 	subagent := question.Session.subagent(question.SessionID)
 	q.releaseTextOf(subagent)
-	e := q.add(Entry{Kind: EntryQuestion, ToolCall: new(question.ToolCall), Options: slices.Clone(question.Options), Subagent: subagent})
+	e := q.add(Entry{Kind: EntryQuestion, ToolCall: q.shownCall(subagent, question.ToolCall), Options: slices.Clone(question.Options), Subagent: subagent})
 	q.questions = append(q.questions, openQuestion{r, e, make(chan Decision), make(chan struct{})})
 	return e.Cursor
 }

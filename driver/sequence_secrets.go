@@ -105,7 +105,7 @@ func (q *sequence) releaseTextOf(subagent acp.SessionID) {
 	}
 }
 
-// releaseWhenIdle adds the held text after maxIdleHold, unless more text comes first.
+// releaseWhenIdle adds the held text after maxIdleHold, unless another update comes first.
 func (q *sequence) releaseWhenIdle(mu *sync.Mutex) {
 	q.stopIdleTimer()
 	var timer *time.Timer
@@ -130,5 +130,8 @@ func (q *sequence) releaseText() {
 	q.stopIdleTimer()
 	for len(q.held) > 0 {
 		q.releaseTextOf(q.held[0].subagent)
+	}
+	for len(q.outputs) > 0 {
+		q.releaseOutput(0)
 	}
 }

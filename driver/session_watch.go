@@ -19,7 +19,8 @@ var errNotWatchable = errors.New("the session was opened without SessionConfig.W
 // a cursor of another sequence, or one past the end, it first gets an [EntryRestart].
 //
 // Entries have the secrets that [Options.Secrets] describes redacted, even one that
-// is split between the chunks of a message. They are otherwise the agent's words.
+// is split between the chunks of a message or of a command's output. They are otherwise
+// the agent's words.
 //
 // An error ends the loop. It says that ctx has ended, or that WatchBytes is not set.
 func (s *Session) Watch(ctx context.Context, after Cursor) iter.Seq2[Entry, error] {

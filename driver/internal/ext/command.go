@@ -1,6 +1,8 @@
 package ext
 
 import (
+	"bytes"
+	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -52,6 +54,40 @@ func TerminalMeta(meta []byte) (out Output, ok bool) {
 		out.Text = withoutPlaceholder(out.Text)
 	}
 	return out, ok
+}
+
+// EditOutput passes the output that [TerminalMeta] reads through edit. It returns
+// meta itself unless edit changed some.
+func EditOutput(meta []byte, edit func(text string, appends bool) string) (_ []byte, changed bool) {
+	if !bytes.Contains(meta, []byte("terminal_output")) {
+		return meta, false
+	}
+	for _, key := range []string{"terminal_output_snapshot", "terminal_output", "terminal_output_delta"} {
+		if old, ok := text(at(meta, key, "data")); ok {
+			if edited := edit(old, key != "terminal_output_snapshot"); edited != old {
+				meta, changed = withString(meta, edited, key, "data"), true
+			}
+		}
+	}
+	return meta, changed
+}
+
+// OutputMeta returns a _meta that appends text to a command's output.
+func OutputMeta(text string) []byte { return withString(nil, text, "terminal_output_delta", "data") }
+
+// withString returns a copy of a JSON object, with value at the path of keys.
+func withString(object []byte, value string, keys ...string) (data []byte) {
+	if len(keys) == 0 {
+		data, _ = json.Marshal(value)
+		return data
+	}
+	var members map[string]json.RawMessage
+	if json.Unmarshal(object, &members) != nil || members == nil {
+		members = map[string]json.RawMessage{}
+	}
+	members[keys[0]] = withString(members[keys[0]], value, keys[1:]...)
+	data, _ = json.Marshal(members)
+	return data
 }
 
 // NoOutputMeta is a patch that takes out of a _meta what [TerminalMeta] would
