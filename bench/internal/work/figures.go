@@ -2,6 +2,7 @@ package work
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -67,13 +68,19 @@ func Median(values []float64) float64 {
 
 // Held returns what this process holds on to.
 func Held() Figures {
-	runtime.GC()
 	runtime.GC() // a sync.Pool outlives the first
+	// What another goroutine allocates during a collection counts as live, though
+	// it is garbage. The least of several has the least of that.
 	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
+	heap := uint64(math.MaxUint64)
+	for range 5 {
+		runtime.GC()
+		runtime.ReadMemStats(&m)
+		heap = min(heap, m.HeapAlloc)
+	}
 	descriptors, _ := os.ReadDir("/proc/self/fd")
 	return Figures{
-		Heap: float64(m.HeapAlloc), Stack: float64(m.StackInuse),
+		Heap: float64(heap), Stack: float64(m.StackInuse),
 		Threads: procNumber("self/status", "Threads"), Descriptors: float64(len(descriptors)),
 	}
 }
