@@ -33,7 +33,12 @@ func TestSessionsThatReplaceNoMCPServerAreLeftAlone(t *testing.T) {
 		a := p.session("a", withServer("/one", "a"))
 		p.session("alike", withServer("/one", "a"))
 		same(t, nil, p.session("elsewhere", withServer("/two", "b")).Close(t.Context()))
-		p.takesATurn(p.session("next", withServer("/two", "c")))
+		failing := withServer("/two", "c")
+		failing.OnUpdate = func(driver.SessionUpdate) { panic("broken") }
+		failed := p.session("failed", failing)
+		p.say("failed", "Hello.")
+		<-failed.Done()
+		p.takesATurn(p.session("next", withServer("/two", "d")))
 		p.takesATurn(a)
 		same(t, false, strings.Contains(p.logged(), "replaced"))
 	})

@@ -165,6 +165,17 @@ func TestASecretThatIsSplitOutsideATurnIsRedacted(t *testing.T) {
 	})
 }
 
+func TestReplayedTextThatIsHeldBackJoinsNoLaterMessage(t *testing.T) {
+	play(t, `"agentCapabilities":{"loadSession":true}`, driver.Options{Secrets: []string{"sk-hunter2"}}, func(t *testing.T, p *puppet) {
+		loading := start(func() (*driver.Session, error) { return p.agent.LoadSession(t.Context(), "s", watchable) })
+		load := p.expect(acp.MethodSessionLoad)
+		p.say("s", "Old yes")
+		p.raw(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":{}}`, load.ID)) // with no wait, so that the chunk can overtake LoadSession
+		p.say("s", "New.")
+		same(t, []string{"1 update Old yes", "3 update New."}, outline(fold(kept(t, loading.must(t))).Entries))
+	})
+}
+
 func TestAWatchedTurnNeedsNoWait(t *testing.T) {
 	play(t, nothing, driver.Options{MaxQueueBytes: 64 << 10}, func(t *testing.T, p *puppet) {
 		s := p.session("s", watchable)

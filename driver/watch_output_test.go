@@ -73,6 +73,18 @@ func TestASecretThatIsSplitInACommandsOutputIsRedacted(t *testing.T) {
 	})
 }
 
+func TestASnapshotReplacesOutputThatIsHeldBack(t *testing.T) {
+	play(t, nothing, driver.Options{Secrets: []string{"sk-hunter2"}}, func(t *testing.T, p *puppet) {
+		s := p.session("s", watchable)
+		p.prompt(t.Context(), s)
+		p.runs("t")
+		p.prints("t", "yes", "")
+		p.update("s", "tool_call_update", `"toolCallId":"t","_meta":{"terminal_output_snapshot":{"data":"new sk-hun"}}`)
+		p.prints("t", "ter2", "")
+		same(t, []string{"new [redacted]"}, outputs(kept(t, s)))
+	})
+}
+
 func TestOnlySoManyCallsHaveOutputHeldBack(t *testing.T) {
 	play(t, nothing, driver.Options{Secrets: []string{"sk-hunter2"}}, func(t *testing.T, p *puppet) {
 		s := p.session("s", watchable)
