@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -173,7 +172,7 @@ func (a *agent) checkParams(e *exchange, m method) error {
 		dirs = append(slices.Clip(dirs), e.params.Cwd)
 	}
 	for _, dir := range dirs {
-		if !filepath.IsAbs(dir) {
+		if !isAbs(dir) {
 			return fmt.Errorf("%q is not an absolute path", dir)
 		}
 	}

@@ -80,9 +80,12 @@ func (s *script) json(value JSON) jsontext.Value {
 	})
 }
 
+// isAbs takes a Unix path on Windows too, where the stub may stand in for a remote agent.
+func isAbs(path string) bool { return filepath.IsAbs(path) || strings.HasPrefix(path, "/") }
+
 // path does not clean its result: a scenario may mean the ".." in it.
 func (s *script) path(path string) string {
-	if path = s.text(path); filepath.IsAbs(path) {
+	if path = s.text(path); isAbs(path) {
 		return path
 	}
 	return strings.TrimSuffix(s.dir(), string(filepath.Separator)) + string(filepath.Separator) + path
