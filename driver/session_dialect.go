@@ -2,6 +2,8 @@ package driver
 
 import (
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver/internal/dialect"
@@ -34,7 +36,17 @@ func (k sessionSink) Active() {
 	k.s.mu.Lock()
 	defer k.s.mu.Unlock()
 	k.s.touch()
-	k.s.turn.progress()
+	if t := k.s.turn; t != nil {
+		t.progress()
+		t.earlyIdle.doubt = nil
+	}
+}
+
+// An earlyIdle tells of an idle that came while a prompt or a steer had no answer.
+// It may have ended earlier work, or the work on that very message.
+type earlyIdle struct {
+	afterCancel bool  // so the cancellation may have missed the message
+	doubt       error // nil once the agent has said that it is working again
 }
 
 func (k sessionSink) Idle(end dialect.End) {
@@ -42,16 +54,32 @@ func (k sessionSink) Idle(end dialect.End) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t, call := s.turn, s.untilIdle
-	switch awaited := t != nil && t.call == call && t.phase == running; {
-	case call == nil:
+	sent := t != nil && t.phase == running
+	if sent && (!t.prompted || t.steering.unanswered > 0) && (!end.Repeat || end.StopReason != "") {
+		t.earlyIdle = earlyIdle{!t.cancelled.IsZero(), s.doubtOf("an idle that came before the prompt's answer", end)}
+	}
+	switch {
 	case end.Repeat && (!s.cancelled || end.StopReason != acp.StopCancelled):
-		s.agent.rpc.Doubt(call, errors.New("an idle that showed no work on the prompt"))
+		if call != nil {
+			s.agent.rpc.Doubt(call, s.doubtOf("an idle that showed no work on the prompt", end))
+		}
+	case sent && (t.call == call || t.steering.end != nil):
+		s.stopAwaitingIdle()
+		t.ended(end, nil)
 	default:
 		s.stopAwaitingIdle()
-		if awaited {
-			t.ended(end, nil)
+		if t == nil && s.cancelled && s.declineUntil.IsZero() { // the turn was given up on
+			s.declineUntil = time.Now().Add(s.agent.opts.CancelGrace)
 		}
 	}
+}
+
+// doubtOf describes an idle that may not be the turn's. It keeps the idle's error.
+func (s *Session) doubtOf(what string, end dialect.End) error {
+	if end.Failure == nil {
+		return errors.New(what)
+	}
+	return fmt.Errorf("%s: %w", what, s.agent.decodeError(end.Failure))
 }
 
 func (k sessionSink) Dropped(what string) {
@@ -71,6 +99,12 @@ func (t *Turn) awaitIdle() {
 		}
 	})
 	t.call = s.untilIdle
+	if t.earlyIdle.doubt != nil {
+		s.agent.rpc.Doubt(t.call, t.earlyIdle.doubt)
+	}
+	if t.earlyIdle.afterCancel {
+		s.sendCancel(s.id)
+	}
 }
 
 func (s *Session) stopAwaitingIdle() {

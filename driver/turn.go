@@ -41,8 +41,9 @@ type Turn struct {
 	waiting   int  // calls of Wait
 	unwatched bool // nobody wants the updates
 
-	steering steering
-	asking   askingClock
+	steering  steering
+	earlyIdle earlyIdle
+	asking    askingClock
 
 	reply    reply
 	result   Result

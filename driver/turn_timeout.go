@@ -27,6 +27,8 @@ func (t *Turn) checkTimeouts(now time.Time) {
 		Grace: max(t.session.agent.opts.CancelGrace, 1),
 	}
 	switch expired, next := limits.Check(t.activity(), now); {
+	case expired == clock.Grace && t.prompted && t.earlyIdle.afterCancel && t.earlyIdle.doubt != nil:
+		t.conclude(nil) // it did stop, before it answered the prompt
 	case expired == clock.Grace:
 		t.finish(fmt.Errorf("%w within %v", ErrUnresponsive, limits.Grace))
 	case expired == clock.Settle:

@@ -42,7 +42,7 @@ func (s *v2Session) chunk(e envelope, c *acp.AgentMessageChunk) {
 	} else {
 		last.others++
 	}
-	if s.turn.awaiting && !s.turn.working && e.SessionID == s.sink.ID() { // it did not say that it is running
+	if !s.turn.working && (s.turn.awaiting || len(s.turn.held) > 0) && e.SessionID == s.sink.ID() { // it did not say that it is running
 		_, isUsers := e.Update.(*acp.UserMessageChunk)
 		s.turn.working = !isUsers
 	}

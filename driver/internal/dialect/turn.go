@@ -110,15 +110,17 @@ func (s *v2Session) idle(raw []byte) {
 			end.Failure = []byte(`{"code":-32603,"message":"the agent stopped with an error, and did not say which"}`)
 		}
 	}
-	if end.Repeat = !t.working && (end.StopReason == "" || end.StopReason == t.reason); !end.Repeat {
+	// A cancellation that crossed the end of a turn may still be answered.
+	end.Repeat = !t.working && (end.StopReason == "" || end.StopReason == t.reason || end.StopReason == acp.StopCancelled)
+	if !end.Repeat {
 		for i := range t.held {
 			if t.working && t.held[i].end == nil {
 				t.held[i].end = &end
 			}
 		}
 		t.working, t.awaiting, t.reason = false, false, end.StopReason
+		s.messages.sweep(func(m *message) bool { m.idles++; return m.idles > maxIdles })
 	}
 	s.sink.Idle(end)
 	s.sweepTools()
-	s.messages.sweep(func(m *message) bool { m.idles++; return m.idles > maxIdles })
 }
