@@ -38,12 +38,8 @@ func (a *Agent) routeUpdate(n *acp.SessionNotification, size int) {
 
 // passUpdate gives a session an update that is in the terms of v1.
 func (a *Agent) passUpdate(s *Session, n *acp.SessionNotification, size int) {
-	if child, ok := n.Update.(*acp.SubagentUpdate); ok && (a.opts.Features.Subagents || a.agreed.Load().HasSubagents()) {
-		a.mu.Lock()
-		if a.sessions.Get(s.id) == s {
-			a.sessions.Adopt(s.id, child.SessionID)
-		}
-		a.mu.Unlock()
+	if child, ok := n.Update.(*acp.SubagentUpdate); ok && a.opts.Features.Subagents {
+		sessionSink{s}.Adopt(child.SessionID)
 	}
 	a.warnIfUndecoded(s, n.Update)
 	if s != a.toWake {

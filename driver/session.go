@@ -81,7 +81,10 @@ type SessionUpdate struct {
 func (a *Agent) newSession(cfg prepared, origin Origin) *Session {
 	s := &Session{agent: a, cfg: cfg, origin: origin, done: make(chan struct{})}
 	s.addSecrets(redact.ServerPairs(cfg.MCPServers))
-	s.dialect = a.agreed.Load().NewSession(sessionSink{s}, dialect.Config{Plans: a.opts.Features.Plans, MaxBytes: a.opts.MaxQueueBytes})
+	f := &a.opts.Features
+	s.dialect = a.agreed.Load().NewSession(sessionSink{s}, dialect.Config{
+		Plans: f.Plans, Notices: f.Notices, Compaction: f.Compaction, Subagents: f.Subagents, MaxBytes: a.opts.MaxQueueBytes,
+	})
 	s.host, s.sequence = s.newHost(), newSequence(cfg.WatchBytes, &a.secrets)
 	s.hook.Init(a.opts.MaxQueueBytes, cfg.OnUpdate, func(n SessionUpdate, err error) {
 		hooks.LogPanic(a.log, err)

@@ -32,6 +32,24 @@ func (k sessionSink) Deliver(n *acp.SessionNotification, size int) {
 	k.s.agent.passUpdate(k.s, n, size)
 }
 
+func (k sessionSink) Adopt(subagent acp.SessionID) {
+	a := k.s.agent
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.sessions.Get(k.s.id) == k.s {
+		a.sessions.Adopt(k.s.id, subagent)
+	}
+}
+
+func (k sessionSink) Replaced(id acp.MessageID) {
+	k.s.mu.Lock()
+	replaying := k.s.replaying
+	k.s.mu.Unlock()
+	if !replaying {
+		k.s.agent.warn(k.s, WarningReplaced, "the agent replaced a message, so the streamed reply holds both its old and its new text", "message "+string(id))
+	}
+}
+
 func (k sessionSink) Active() {
 	k.s.mu.Lock()
 	defer k.s.mu.Unlock()

@@ -324,7 +324,7 @@ func TestModeAsAnOptionFollowsBothKindsOfChange(t *testing.T) {
 }
 
 func TestPlansOfAStateAreBoundedInBytes(t *testing.T) {
-	playBoth(t, nothing, driver.Options{MaxQueueBytes: 10_000}, func(t *testing.T, p *puppet) {
+	playBoth(t, nothing, driver.Options{MaxQueueBytes: 10_000, Features: driver.Features{Plans: true}}, func(t *testing.T, p *puppet) {
 		s := p.session("s", driver.SessionConfig{})
 		plan := func(id int) {
 			p.update("s", "plan_update", fmt.Sprintf(`"plan":{"type":"markdown","planId":"%d","content":"%4000d"}`, id, id))

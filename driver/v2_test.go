@@ -335,6 +335,7 @@ func TestAMessageReplacesItsChunks(t *testing.T) {
 		p.update("s", "tool_call_update", `"toolCallId":"t","status":"completed"`)
 		want := []string{"Hello", "final", "right!"}
 		same(t, want, p.result(turn).Messages)
+		same(t, 3, strings.Count(p.logged(), `WARN msg="the agent replaced a message`))
 		same(t, "Hel|lo|draft|tool_call| of more|gone|wrong|final||right|!|tool_call_update", strings.Join(drain(turn), "|"))
 
 		var c driver.Conversation
@@ -520,9 +521,37 @@ func TestWorkThatTheAgentStartsIsDelivered(t *testing.T) {
 		p.update("s", "compaction_update", `"compactionId":"c"`)
 		p.update("s", "cursor_update", `"cursorId":"c"`)
 		p.idle(acp.StopEndTurn)
-		same(t, []string{"state_update", "The build has ended.", "subagent_update", "helping of child", "plan", "compaction_update", "cursor_update", "state_update"}, d.read())
+		same(t, []string{"state_update", "The build has ended.", "subagent_update", "agent_thought_chunk of child", "plan", "compaction_update", "cursor_update", "state_update"}, d.read())
 		same(t, false, strings.Contains(p.logged(), "WARN"))
 	})
+}
+
+func TestUpdatesThatWereNotAskedForAreUnknown(t *testing.T) {
+	for _, on := range []bool{false, true} {
+		playV2(t, driver.Options{Features: driver.Features{Plans: on, Notices: on, Compaction: on, Subagents: on}}, func(t *testing.T, p *puppet) {
+			seen := make(chan acp.Update, 1)
+			s := p.session("s", driver.SessionConfig{OnUpdate: func(n driver.SessionUpdate) { seen <- n.Update }})
+			for _, u := range [][3]string{
+				{"s", "notice", `"severity":"info","title":"Note"`},
+				{"s", "compaction_update", `"compactionId":"c"`},
+				{"s", "plan_update", `"plan":{"type":"markdown","planId":"p","content":"x"}`},
+				{"s", "subagent_update", `"sessionId":"child"`},
+				{"child", "usage_update", `"used":1,"size":2`},
+			} {
+				p.update(u[0], u[1], u[2])
+				got := <-seen
+				unknown, isUnknown := got.(*acp.UnknownUpdate)
+				if same(t, []any{u[1], !on}, []any{string(got.UpdateKind()), isUnknown}); isUnknown {
+					same(t, `"`+u[1]+`"`, string(membersOf(unknown.Raw)["sessionUpdate"]))
+				}
+			}
+			p.say("child", "aside")
+			same(t, on, (<-seen).UpdateKind() == acp.KindAgentMessageChunk)
+			p.update("child", "tool_call_update", `"toolCallId":"t","kind":"read"`)
+			same(t, acp.ToolRead, (<-seen).(*acp.ToolCall).Kind)
+			same(t, []bool{on, on}, []bool{s.State().Plans != nil, s.State().Subagents != nil})
+		})
+	}
 }
 
 func TestWhatV2ForbidsIsNotSent(t *testing.T) {

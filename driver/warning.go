@@ -51,6 +51,9 @@ const (
 	// WarningUpdatesSplit is for a loop over [Turn.Updates] that began while another
 	// was running, or after the updates were dropped.
 	WarningUpdatesSplit WarningKind = "updates_split"
+	// WarningReplaced is for a message of the reply that an agent of ACP v2 replaced.
+	// Its old chunks were delivered too, but [Result] has only the new text.
+	WarningReplaced WarningKind = "replaced"
 )
 
 // A Warning tells of something that was dropped, refused or mended, and that no

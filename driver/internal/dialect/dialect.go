@@ -23,16 +23,14 @@ type Dialect interface {
 	// MayEndTurn reports whether a message that could not be read may have been
 	// an update that ends a turn.
 	MayEndTurn(text []byte) bool
-	// HasSubagents reports whether agents start subagents without being offered to.
-	HasSubagents() bool
 	// NewSession returns the translator of one session and its subagents.
 	NewSession(Sink, Config) Session
 }
 
 // Config is what a [Session] needs of the driver's options.
 type Config struct {
-	// Plans says that the caller takes plans with ids.
-	Plans bool
+	// These are the optional parts of v1 that the caller takes.
+	Plans, Notices, Compaction, Subagents bool
 	// MaxBytes bounds what a Session keeps.
 	MaxBytes int
 }
@@ -61,6 +59,10 @@ type Sink interface {
 	Phase() Phase
 	// Deliver is given each update, in the terms of v1.
 	Deliver(n *acp.SessionNotification, size int)
+	// Adopt routes a subagent's updates and requests to the session.
+	Adopt(subagent acp.SessionID)
+	// Replaced says that text of the reply which was delivered no longer stands.
+	Replaced(acp.MessageID)
 	// Active says that the agent has reported that it is working.
 	Active()
 	// Idle says that the agent has stopped working. That ends a turn whose prompt

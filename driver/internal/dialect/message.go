@@ -46,7 +46,7 @@ func (s *v2Session) chunk(e envelope, c *acp.AgentMessageChunk) {
 		_, isUsers := e.Update.(*acp.UserMessageChunk)
 		s.turn.working = !isUsers
 	}
-	s.sink.Deliver(e.SessionNotification, e.size)
+	s.deliver(e.SessionNotification, e.size)
 }
 
 // startOf reports whether text starts with what has been passed on.
@@ -94,6 +94,9 @@ func (s *v2Session) message(e envelope, kind acp.UpdateKind, raw []byte) error {
 
 	m, _ := s.messages.get(e.SessionID, string(id))
 	if !m.startOf(all.String()) || others < m.others {
+		if kind == acp.KindAgentMessageChunk && e.SessionID == s.sink.ID() {
+			s.sink.Replaced(id)
+		}
 		*m, meta = message{}, merged(meta, ext.ReplacesMeta)
 		send(&acp.TextContent{Text: all.String()})
 	}

@@ -30,7 +30,7 @@ type envelope struct {
 }
 
 func (s *v2Session) emit(e envelope, u acp.Update) {
-	s.sink.Deliver(&acp.SessionNotification{SessionID: e.SessionID, Update: u, Meta: e.Meta}, e.size)
+	s.deliver(&acp.SessionNotification{SessionID: e.SessionID, Update: u, Meta: e.Meta}, e.size)
 }
 
 // emitJSON delivers an update of v1. One that cannot be decoded has its Err set.
@@ -62,14 +62,14 @@ func (s *v2Session) Update(n *acp.SessionNotification, size int) {
 		}
 	case *acp.PlanUpdate:
 		if s.cfg.Plans || u.Plan.Type != acp.PlanItems || n.SessionID != s.sink.ID() {
-			s.sink.Deliver(n, size)
+			s.deliver(n, size)
 			return
 		}
 		s.plan = u.Plan.PlanID
 		s.emit(e, &acp.Plan{Entries: u.Plan.Entries, Meta: u.Meta})
 	case *acp.PlanRemoved:
 		if s.plan == "" || s.plan != u.PlanID || n.SessionID != s.sink.ID() {
-			s.sink.Deliver(n, size)
+			s.deliver(n, size)
 			return
 		}
 		s.plan = ""
@@ -77,15 +77,15 @@ func (s *v2Session) Update(n *acp.SessionNotification, size int) {
 	case *acp.CompactionUpdate:
 		status, _ := s.compactions.get(n.SessionID, string(u.CompactionID))
 		*status = u.Status
-		s.sink.Deliver(n, size)
+		s.deliver(n, size)
 	case *acp.UnknownUpdate:
 		if errors.Is(u.Err, jsonscan.ErrTooLarge) {
-			s.sink.Deliver(n, size)
+			s.deliver(n, size)
 		} else if err := s.translate(e, u); err != nil {
 			s.emit(e, &acp.UnknownUpdate{Kind: u.Kind, Raw: u.Raw, Err: err})
 		}
 	default:
-		s.sink.Deliver(n, size)
+		s.deliver(n, size)
 	}
 }
 
@@ -123,7 +123,7 @@ func (s *v2Session) translate(e envelope, u *acp.UnknownUpdate) error {
 		s.emitJSON(e, with(u.Raw, "status", quote(string(*status))))
 	case kindReplayComplete: // Claude sends none, so the answer to the resume ends a replay
 	default:
-		s.sink.Deliver(e.SessionNotification, e.size)
+		s.deliver(e.SessionNotification, e.size)
 	}
 	return nil
 }

@@ -42,9 +42,6 @@ func (V1) RawKinds() []acp.UpdateKind { return nil }
 // MayEndTurn implements [Dialect].
 func (V1) MayEndTurn([]byte) bool { return false }
 
-// HasSubagents implements [Dialect].
-func (V1) HasSubagents() bool { return false }
-
 // NewSession implements [Dialect].
 func (V1) NewSession(sink Sink, _ Config) Session { return &v1Session{sink} }
 

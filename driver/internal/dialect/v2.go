@@ -96,6 +96,4 @@ func (v2) MayEndTurn(text []byte) bool {
 	return bytes.Contains(text, []byte(kindState)) || bytes.Contains(text, []byte(acp.MethodSessionUpdate)) && !otherKind().Match(text)
 }
 
-func (v2) HasSubagents() bool { return true }
-
 func (v2) NewSession(sink Sink, cfg Config) Session { return &v2Session{sink: sink, cfg: cfg} }
