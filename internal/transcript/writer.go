@@ -28,6 +28,7 @@ type Writer struct {
 	mu     sync.Mutex
 	closed bool
 	err    error
+	held   []heldOutput
 }
 
 // Create starts a transcript that only its owner can read, replacing what is
@@ -78,6 +79,16 @@ func (w *Writer) Record(from Side, frame []byte) {
 	if w.closed || w.err != nil {
 		return
 	}
+	if from == Agent {
+		frame = w.joinOutput(frame)
+	}
+	w.record(from, frame)
+}
+
+func (w *Writer) record(from Side, frame []byte) {
+	if w.err != nil {
+		return
+	}
 	line := record{Millis: float64(time.Since(w.started).Microseconds()) / 1000, From: from}
 	if jsontext.Value(frame).IsValid(lenient) {
 		line.Frame, w.err = w.secrets.Frame(frame)
@@ -104,6 +115,7 @@ func (w *Writer) Close() error {
 	defer w.mu.Unlock()
 	if !w.closed {
 		w.closed = true
+		w.release(func(heldOutput) bool { return true })
 		if err := errors.Join(w.err, w.file.Close()); err != nil {
 			w.err = fmt.Errorf("write transcript: %w", err)
 		}
