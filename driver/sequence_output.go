@@ -15,6 +15,7 @@ type heldOutput struct {
 	subagent acp.SessionID
 	replayed bool
 	call     acp.ToolCallID
+	terminal string // instead of call, if no call shows the output
 	text     string
 }
 
@@ -36,8 +37,31 @@ func (q *sequence) joinOutput(e Entry) acp.Update {
 			u.Meta = meta
 			return u
 		}
+	case *acp.UnknownUpdate:
+		if raw, changed := q.joinTerminalText(e, u); changed {
+			return &acp.UnknownUpdate{Kind: u.Kind, Raw: raw, Err: u.Err}
+		}
 	}
 	return e.Update
+}
+
+func (q *sequence) joinTerminalText(e Entry, u *acp.UnknownUpdate) (_ json.RawMessage, changed bool) {
+	return ext.EditTerminalText(u.Raw, func(terminal, text string) string {
+		switch i := slices.IndexFunc(q.outputs, func(h heldOutput) bool { return h.subagent == e.Subagent && h.terminal == terminal }); {
+		case i >= 0 && u.Kind == ext.KindTerminalText:
+			text = q.outputs[i].text + text
+			q.outputs = slices.Delete(q.outputs, i, i+1)
+		case i >= 0:
+			q.releaseOutput(i)
+		case len(q.outputs) >= maxHeldOutputs:
+			q.releaseOutput(0)
+		}
+		text, held := q.secrets.Piece(text)
+		if held != "" {
+			q.outputs = append(q.outputs, heldOutput{e.Subagent, e.Replayed, "", terminal, strings.Clone(held)})
+		}
+		return text
+	})
 }
 
 func (q *sequence) joinOutputMeta(e Entry, call acp.ToolCallID, status acp.ToolCallStatus, meta json.RawMessage) (_ json.RawMessage, changed bool) {
@@ -52,7 +76,7 @@ func (q *sequence) joinOutputMeta(e Entry, call acp.ToolCallID, status acp.ToolC
 		if status == acp.ToolCompleted || status == acp.ToolFailed {
 			return text + q.secrets.Known(held)
 		} else if held != "" {
-			q.outputs = append(q.outputs, heldOutput{e.Subagent, e.Replayed, call, strings.Clone(held)})
+			q.outputs = append(q.outputs, heldOutput{e.Subagent, e.Replayed, call, "", strings.Clone(held)})
 		}
 		return text
 	})
@@ -65,13 +89,17 @@ func (q *sequence) joinOutputMeta(e Entry, call acp.ToolCallID, status acp.ToolC
 }
 
 func (q *sequence) heldOutputOf(subagent acp.SessionID, call acp.ToolCallID) int {
-	return slices.IndexFunc(q.outputs, func(h heldOutput) bool { return h.subagent == subagent && h.call == call })
+	return slices.IndexFunc(q.outputs, func(h heldOutput) bool { return h.subagent == subagent && h.call == call && h.terminal == "" })
 }
 
 func (q *sequence) releaseOutput(i int) {
 	h := q.outputs[i]
 	q.outputs = slices.Delete(q.outputs, i, i+1)
-	q.add(Entry{Kind: EntryUpdate, Update: &acp.ToolCallUpdate{ToolCallID: h.call, Meta: ext.OutputMeta(h.text)}, Subagent: h.subagent, Replayed: h.replayed})
+	var u acp.Update = &acp.ToolCallUpdate{ToolCallID: h.call, Meta: ext.OutputMeta(h.text)}
+	if h.terminal != "" {
+		u = &acp.UnknownUpdate{Kind: ext.KindTerminalText, Raw: ext.TerminalText(h.terminal, h.text)}
+	}
+	q.add(Entry{Kind: EntryUpdate, Update: u, Subagent: h.subagent, Replayed: h.replayed})
 }
 
 // shownCall copies a merged call for an entry. It leaves out the output that is held

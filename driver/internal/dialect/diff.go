@@ -15,6 +15,10 @@ import (
 // maxChanges bounds the changes of one diff, and the files of its patch.
 const maxChanges = 1024
 
+// maxHunks is where the changes of one diff stop getting their text. Many may name
+// the same file of its patch.
+const maxHunks = 4 * maxChanges
+
 // withDiffs translates the diffs in a call's content.
 func withDiffs(content []acp.ToolCallContent) []acp.ToolCallContent {
 	if content == nil {
@@ -52,7 +56,7 @@ func diffs(raw []byte) (all []acp.ToolCallContent) {
 			all = append(all, &acp.Diff{Path: note.OldPath, OldText: new(""), Meta: source.Meta()})
 		}
 		hunks := hunksOf(files, path)
-		if note.NoText = hunks == nil; note.NoText {
+		if note.NoText = hunks == nil || len(all) >= maxHunks; note.NoText {
 			hunks = []hunk{{}}
 		}
 		meta := note.Meta()

@@ -1,7 +1,9 @@
 package dialect
 
 import (
+	"cmp"
 	"errors"
+	"strings"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/internal/jsonscan"
@@ -22,6 +24,12 @@ type v2Session struct {
 	compactions table[acp.CompactionStatus]
 	plan        acp.PlanID // the one that was last given as the session's only plan
 }
+
+// maxStatus bounds the status that is kept of a compaction. It is one word.
+const maxStatus = 64
+
+// inV1 names the kinds whose loss the driver must know for what it is.
+var inV1 = map[acp.UpdateKind]acp.UpdateKind{kindAgentMessage: acp.KindAgentMessageChunk, kindToolContent: acp.KindToolCallUpdate}
 
 // An envelope is what the updates that one notification becomes have in common.
 type envelope struct {
@@ -76,13 +84,15 @@ func (s *v2Session) Update(n *acp.SessionNotification, size int) {
 		s.emit(e, &acp.Plan{Meta: u.Meta})
 	case *acp.CompactionUpdate:
 		status, _ := s.compactions.get(n.SessionID, string(u.CompactionID))
-		*status = u.Status
+		*status = acp.CompactionStatus(strings.Clone(string(u.Status[:min(len(u.Status), maxStatus)])))
 		s.deliver(n, size)
 	case *acp.UnknownUpdate:
-		if errors.Is(u.Err, jsonscan.ErrTooLarge) {
-			s.deliver(n, size)
-		} else if err := s.translate(e, u); err != nil {
-			s.emit(e, &acp.UnknownUpdate{Kind: u.Kind, Raw: u.Raw, Err: err})
+		err := u.Err
+		if !errors.Is(err, jsonscan.ErrTooLarge) {
+			err = s.translate(e, u)
+		}
+		if err != nil {
+			s.emit(e, &acp.UnknownUpdate{Kind: cmp.Or(inV1[u.Kind], u.Kind), Raw: u.Raw, Err: err})
 		}
 	default:
 		s.deliver(n, size)

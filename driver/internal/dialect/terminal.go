@@ -30,7 +30,13 @@ type terminal struct {
 // maxOutput is the most that waits for a call, which keeps no more itself.
 const maxOutput = 1 << 20
 
-func (t *terminal) size() int { return len(t.command) + len(t.output) + len(t.snapshot) + len(t.exit) }
+func (t *terminal) size() int {
+	size := len(t.command) + len(t.output) + len(t.snapshot) + len(t.exit)
+	if t.call != nil {
+		size += len(t.call.id) // the terminal may outlast it
+	}
+	return size
+}
 
 func (s *v2Session) terminal(session acp.SessionID, id string) *terminal {
 	if s.terminals.evict == nil {
@@ -50,7 +56,9 @@ func (s *v2Session) showTerminals(c *call, content []acp.ToolCallContent) {
 	for _, item := range content {
 		if shown, ok := item.(*acp.Terminal); ok {
 			if t := s.terminal(c.session, string(shown.TerminalID)); t.call != c {
-				t.call, c.shows = c, append(c.shows, t)
+				s.toolBytes -= t.size()
+				t.call, c.showsNew = c, true
+				s.toolBytes += t.size()
 			}
 		}
 	}
@@ -58,10 +66,15 @@ func (s *v2Session) showTerminals(c *call, content []acp.ToolCallContent) {
 
 // flushTerminals tells a call what came before it showed its terminals.
 func (s *v2Session) flushTerminals(e envelope, c *call) {
-	for _, t := range c.shows {
-		s.flush(e, t)
+	if !c.showsNew {
+		return
 	}
-	c.shows = nil
+	c.showsNew = false
+	for _, item := range c.content {
+		if shown, ok := item.(*acp.Terminal); ok {
+			s.flush(e, s.terminal(c.session, string(shown.TerminalID)))
+		}
+	}
 }
 
 func (s *v2Session) terminalUpdate(e envelope, raw []byte) error {

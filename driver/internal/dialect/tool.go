@@ -21,8 +21,8 @@ type call struct {
 	finished  bool
 	content   []acp.ToolCallContent
 	meta      []byte
-	size      int // of content
-	shows     []*terminal
+	size      int  // of content
+	showsNew  bool // its content has a terminal that has yet to be flushed
 	shortened bool // and the caller has been told
 }
 
@@ -31,7 +31,7 @@ const maxContent = 1024
 
 func (s *v2Session) call(session acp.SessionID, id acp.ToolCallID) (c *call, isNew bool) {
 	if s.calls.evict == nil {
-		s.calls.evict = func(c *call) { s.lostCall = s.lostCall || !c.finished; s.forget(c) }
+		s.calls.evict = func(c *call) { s.lostCall = s.lostCall || !c.finished; s.drop(c) }
 	}
 	if c, isNew = s.calls.get(session, string(id)); isNew {
 		c.session, c.id = session, id
@@ -44,13 +44,18 @@ func (s *v2Session) call(session acp.SessionID, id acp.ToolCallID) (c *call, isN
 
 func (s *v2Session) forget(c *call) { s.toolBytes -= len(c.id) + len(c.meta) + c.size }
 
+// drop empties a call that leaves the table, since a terminal may still point to it.
+func (s *v2Session) drop(c *call) {
+	s.forget(c)
+	c.content, c.meta, c.size = nil, nil, 0
+}
+
 // sweepTools forgets what has finished. It runs when the agent is idle.
 func (s *v2Session) sweepTools() {
 	s.lostCall = false
 	s.calls.sweep(func(c *call) bool {
 		if c.finished {
-			s.forget(c)
-			c.content = nil // a terminal may still point to it
+			s.drop(c)
 		}
 		return c.finished
 	})
@@ -188,9 +193,9 @@ func (s *v2Session) toolContent(e envelope, raw []byte) error {
 	s.showTerminals(c, u.Content)
 	c.content, c.size = append(c.content, u.Content...), c.size+added
 	s.toolBytes += len(c.id) + len(c.meta) + c.size
-	s.trimTools()
 	// The updates share their items, so each counts only for its own.
 	u.Content, e.size = slices.Clip(c.content), max(e.size, added)
+	s.trimTools()
 	s.emit(e, u)
 	s.flushTerminals(e, c)
 	return nil

@@ -75,6 +75,26 @@ func EditOutput(meta []byte, edit func(text string, appends bool) string) (_ []b
 // OutputMeta returns a _meta that appends text to a command's output.
 func OutputMeta(text string) []byte { return withString(nil, text, "terminal_output_delta", "data") }
 
+// EditTerminalText is EditOutput for an update about a terminal that no call shows.
+// edit is also given the terminal's id.
+func EditTerminalText(update []byte, edit func(terminal, text string) string) (_ []byte, changed bool) {
+	terminal, _ := text(at(update, "terminalId"))
+	if old, ok := text(at(update, "text")); ok && terminal != "" {
+		if edited := edit(terminal, old); edited != old {
+			return withString(update, edited, "text"), true
+		}
+	}
+	return update, false
+}
+
+// KindTerminalText is the kind of such an update, if it appends its text.
+const KindTerminalText = "terminal_output_chunk"
+
+// TerminalText returns an update of that kind.
+func TerminalText(terminal, text string) []byte {
+	return withString(withString([]byte(`{"sessionUpdate":"`+KindTerminalText+`"}`), terminal, "terminalId"), text, "text")
+}
+
 // withString returns a copy of a JSON object, with value at the path of keys.
 func withString(object []byte, value string, keys ...string) (data []byte) {
 	if len(keys) == 0 {
