@@ -23,7 +23,7 @@ type conn struct {
 }
 
 func connect(ctx context.Context, url string) (*driver.Agent, error) {
-	ws, _, err := websocket.Dial(ctx, url, nil)
+	ws, _, err := websocket.Dial(ctx, url, nil) //nolint:bodyclose // the library closes it
 	if err != nil {
 		return nil, err
 	}

@@ -148,7 +148,7 @@ func (frozenServer) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func TestShutdownDoesNotWaitForAFrozenServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ws, _, err := websocket.Dial(t.Context(), "ws://frozen.invalid", &websocket.DialOptions{HTTPClient: &http.Client{Transport: frozenServer{}}})
+		ws, _, err := websocket.Dial(t.Context(), "ws://frozen.invalid", &websocket.DialOptions{HTTPClient: &http.Client{Transport: frozenServer{}}}) //nolint:bodyclose // the library closes it
 		check(t, err)
 		reading, cut := context.WithCancel(context.Background())
 		c := &conn{ws, reading, cut}
