@@ -101,7 +101,8 @@ type Options struct {
 }
 
 // Features are parts of the protocol that an agent uses only if the client
-// says that it can present them.
+// says that it can present them. An agent of ACP v2 uses them regardless. Its
+// plans, notices, compaction and subagents then arrive in other forms; see docs/v2.md.
 type Features struct {
 	// Plans allows several plans at once, by id, and plans in Markdown.
 	Plans bool

@@ -46,7 +46,7 @@ func (k sessionSink) Replaced(id acp.MessageID) {
 	replaying := k.s.replaying
 	k.s.mu.Unlock()
 	if !replaying {
-		k.s.agent.warn(k.s, WarningReplaced, "the agent replaced a message, so the streamed reply holds both its old and its new text", "message "+string(id))
+		k.s.agent.warn(k.s, WarningReplaced, "the agent replaced a message, so the text that it had streamed is out of date", "message "+string(id))
 	}
 }
 

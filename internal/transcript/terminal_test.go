@@ -27,7 +27,7 @@ func TestASecretIsFoundAcrossATerminalsFrames(t *testing.T) {
 		"a>is correct-ho|b>rse|a>rse-|a>battery!": "a>is |b>rse|a>|a>[redacted]!",
 		"a=is correct-ho|a>rse-battery":           "a=is |a>[redacted]",
 		"a>is correct-ho|a=correct-horse-battery": "a>is |a=[redacted]",
-		"a>is corr|a>ect!":                        "a>is |a>correct!",
+		"a>is cor|a>rect!":                        "a>is |a>correct!",
 		"a>is corr|a.":                            "a>is |a>corr|a.",
 		"a>is corr|idle":                          "a>is |a>corr|idle",
 		"a>is corr":                               "a>is |a>corr",
