@@ -120,6 +120,7 @@ func TestContainedTurnCommitsAndDoesNoHarm(t *testing.T) {
 		}
 		if confined && s.name == codex.name { // mock:run asks to leave a sandbox that Codex then does not have
 			prompt = `mock:call exec_command {"cmd":"sh tool.sh","yield_time_ms":30000}`
+			y.env = append(y.env, "INITIAL_AGENT_MODE=") // --confine keeps a mode that the user has chosen
 		}
 		said := y.run(t, append(argv, prompt)...)
 		defer func() {
