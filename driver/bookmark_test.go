@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -58,13 +59,17 @@ func TestABookmarkRestoresASessionInAnotherProcess(t *testing.T) {
 	})
 }
 
+// rooted returns an absolute Unix path as this system spells one.
+func rooted(path string) string { return filepath.VolumeName(os.TempDir()) + filepath.FromSlash(path) }
+
 func TestTheSampleBookmarkIsRestoredOrRefused(t *testing.T) {
 	sample, err := os.ReadFile("testdata/bookmark-v1.json")
 	same(t, nil, err)
-	root := filepath.VolumeName(t.TempDir()) + "/" // on Windows, the stub wants a drive
-	sample = bytes.ReplaceAll(sample, []byte("/src/"), []byte(root+"src/"))
+	for _, dir := range []string{"/src/app", "/src/lib"} {
+		sample = bytes.ReplaceAll(sample, []byte(strconv.Quote(dir)), []byte(strconv.Quote(rooted(dir))))
+	}
 	agent := forgetfulStub(t, "low", "high").Connect(nil)
-	s, err := agent.NewSession(t.Context(), driver.SessionConfig{Dir: root + "src/app"})
+	s, err := agent.NewSession(t.Context(), driver.SessionConfig{Dir: rooted("/src/app")})
 	same(t, nil, err)
 	same(t, nil, s.Close(t.Context()))
 	restore := func(old, replacement string, cfg driver.SessionConfig) (*driver.Session, error) {
@@ -93,10 +98,10 @@ func TestTheSampleBookmarkIsRestoredOrRefused(t *testing.T) {
 	sameJSON(t, string(sample), again)
 	same(t, nil, s.Close(t.Context()))
 
-	s, err = restore(`"high"`, `"max"`, driver.SessionConfig{Dir: root + "moved", Model: "stub-small"})
+	s, err = restore(`"high"`, `"max"`, driver.SessionConfig{Dir: rooted("/moved"), Model: "stub-small"})
 	same(t, nil, err)
 	same(t, driver.Bookmark{
-		Version: 1, Agent: "stubagent", SessionID: s.ID(), Dir: root + "moved", Mode: "ask", Model: "stub-small",
+		Version: 1, Agent: "stubagent", SessionID: s.ID(), Dir: rooted("/moved"), Mode: "ask", Model: "stub-small",
 		Options: map[acp.SessionConfigID]string{"effort": "low"},
 	}, s.Bookmark())
 }

@@ -1,6 +1,7 @@
 package driver_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -8,11 +9,11 @@ import (
 )
 
 func TestACallIsNotJudgedOnWhatALimitLeftOfIt(t *testing.T) {
-	const (
-		limit   = 8 << 10
-		private = `"toolCallId":"t","title":"Edit","kind":"edit","locations":[{"path":"/private/key"}]`
-		public  = `"toolCallId":"t","title":"Edit","kind":"edit","locations":[{"path":"/public/a"}]`
-	)
+	const limit = 8 << 10
+	edit := func(path string) string {
+		return fmt.Sprintf(`"toolCallId":"t","title":"Edit","kind":"edit","locations":[{"path":%q}]`, rooted(path))
+	}
+	private, public := edit("/private/key"), edit("/public/a")
 	pad := `"` + strings.Repeat("x", limit*3/4) + `"`
 	cut := func(p *puppet) {
 		p.update("s", "tool_call", private+`,"_meta":{"a":`+pad+`}`)
@@ -39,7 +40,7 @@ func TestACallIsNotJudgedOnWhatALimitLeftOfIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withoutSchema(t)
 			playBoth(t, nothing, driver.Options{MaxQueueBytes: limit}, func(t *testing.T, p *puppet) {
-				s := p.session("s", driver.SessionConfig{Permission: driver.FirstOf(driver.RejectPaths("/private"), driver.AllowAll())})
+				s := p.session("s", driver.SessionConfig{Permission: driver.FirstOf(driver.RejectPaths(rooted("/private")), driver.AllowAll())})
 				start(func() (driver.Result, error) { return s.Run(t.Context(), driver.Text("go")) })
 				p.expect("session/prompt")
 				c.before(p)
