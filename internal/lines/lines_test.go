@@ -195,8 +195,8 @@ func TestBufferedIsTrueOnlyWhenNoReadFollows(t *testing.T) {
 		if got := s.Buffered(); got != want || string(first) != "first" {
 			t.Errorf("%q: Buffered is %v and the line %q, want %v", input, got, first, want)
 		}
-		if second, _ := s.ReadMessage(); want && (reads != 1 || string(second) != "second") {
-			t.Errorf("%q: then came %q, after %d reads", input, second, reads)
+		if second, _ := s.ReadMessage(); want && (reads != 1 || string(first) != "first" || string(second) != "second") {
+			t.Errorf("%q: then the lines were %q and %q, after %d reads", input, first, second, reads)
 		}
 	}
 }

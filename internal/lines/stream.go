@@ -50,7 +50,8 @@ func Of(h interface{ held() *Stream }) *Stream { return h.held() }
 func (s *Stream) ReadMessage() ([]byte, error) { return s.lines.next() }
 
 // Buffered reports whether ReadMessage is sure to return without waiting. It is
-// for the goroutine that reads, and leaves the last message valid.
+// for the goroutine that reads. Neither it nor such a ReadMessage overwrites an
+// earlier message.
 func (s *Stream) Buffered() bool { return s.lines.buffered() }
 
 // Recoverable reports whether ReadMessage goes on with the next line after err.

@@ -32,6 +32,7 @@ type Transport interface {
 type Stream interface {
 	Transport
 	// Buffered reports whether ReadMessage is sure to return without waiting.
+	// Such a call leaves earlier messages valid.
 	Buffered() bool
 	// TryWriteMessage writes msg if it can do so without waiting.
 	TryWriteMessage(msg []byte) bool

@@ -117,20 +117,29 @@ func (c *Conn) isQuotation(m *message) bool {
 // A lastMessage remembers the last message that was acted on. A peer that logs
 // its frames writes each twice in a row, once with text beside it.
 type lastMessage struct {
+	text    []byte // in the reader's buffer, until digest is called
 	sum     uint64
 	inProse bool
 }
 
 var seed = maphash.MakeSeed()
 
+// digest returns the message's hash and lets go of its text. Most messages are
+// replaced before anyone needs it.
+func (l *lastMessage) digest() uint64 {
+	if l.text != nil {
+		l.text, l.sum = nil, maphash.Bytes(seed, l.text)
+	}
+	return l.sum
+}
+
 // repeats reports whether text is the second of such a pair.
 func (l *lastMessage) repeats(text []byte, inProse bool) bool {
-	sum := maphash.Bytes(seed, text)
-	if sum == l.sum && inProse != l.inProse {
+	if inProse != l.inProse && maphash.Bytes(seed, text) == l.digest() {
 		*l = lastMessage{}
 		return true
 	}
-	*l = lastMessage{sum, inProse}
+	*l = lastMessage{text: text, inProse: inProse}
 	return false
 }
 
@@ -162,7 +171,7 @@ func (in *inbox) repeats(m *message, inProse bool) bool {
 		return copied
 	}
 	in.requests = slices.Delete(in.requests, 0, max(0, len(in.requests)+1-maxRecentRequests))
-	in.requests = append(in.requests, lastMessage{maphash.Bytes(seed, m.text), inProse})
+	in.requests = append(in.requests, lastMessage{sum: maphash.Bytes(seed, m.text), inProse: inProse})
 	return false
 }
 

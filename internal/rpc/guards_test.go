@@ -323,3 +323,25 @@ func TestALineThatQuotesMessagesIsTappedOnceAndWhole(t *testing.T) {
 		cfg.Tap = func(_ bool, frame []byte) { tapped = append(tapped, string(frame)) }
 	})
 }
+
+// An overwritingStream reads each line into the same buffer.
+type overwritingStream struct {
+	fakeStream
+	buf [1024]byte
+}
+
+func (s *overwritingStream) ReadMessage() ([]byte, error) {
+	line, err := s.peer.ReadMessage()
+	return append(s.buf[:0], line...), err
+}
+
+func TestACopyIsKnownAfterAReadOverwroteTheOriginal(t *testing.T) {
+	for _, lines := range [][]string{{chunk, "echo " + chunk}, {"echo " + chunk, chunk}} {
+		bubble(t, func(t *testing.T, _ *Conn, p *peer) {
+			p.in <- lines[0]
+			p.in <- lines[1]
+			synctest.Wait()
+			wantSame(t, updateCounter(1), p.updates)
+		}, func(cfg *Config, p *peer) { cfg.Stream = &overwritingStream{fakeStream: fakeStream{peer: p}} })
+	}
+}

@@ -34,6 +34,7 @@ func (c *Conn) nextResponse() error {
 		in.message, in.text = message{}, nil
 		updates.Reset()
 		if stream == nil || !stream.Buffered() {
+			in.last.digest() // the read may overwrite its text
 			c.cfg.Pause()
 		}
 		line, err := c.transport.ReadMessage()
