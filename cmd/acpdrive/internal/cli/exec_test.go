@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -115,6 +116,10 @@ func TestExecGives127ForAnAgentThatIsNotInstalled(t *testing.T) {
 
 func TestExecLeavesNothing(t *testing.T) {
 	t.Parallel()
+	if signal.Ignored(syscall.SIGHUP) { // as under nohup
+		// A child inherits an ignored signal, but not a caught one.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	const deaf, reads = "exec sleep 100", "cat; exit 9"
 	for name, tc := range map[string]struct {
 		script, grace string
