@@ -16,6 +16,7 @@ import (
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/internal/redact"
 	"github.com/acpdrive/acpdrive/internal/testing/schematest"
+	"github.com/acpdrive/acpdrive/internal/testing/transcripttest"
 	"github.com/acpdrive/acpdrive/stubagent"
 	"github.com/acpdrive/acpdrive/stubagent/stubtest"
 )
@@ -654,7 +655,7 @@ func TestAProgramSeesTheSameInBothVersionsAndInTheirReplays(t *testing.T) {
 		}
 		t.Run("schema", func(t *testing.T) {
 			schema := schematest.Load(t)
-			frames, err := schematest.ReadTranscript(record)
+			frames, err := transcripttest.Frames(record)
 			same(t, nil, errors.Join(err, schema.Check(frames)))
 		})
 	})

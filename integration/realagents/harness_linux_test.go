@@ -15,6 +15,7 @@ import (
 	"github.com/acpdrive/acpdrive/driver"
 	"github.com/acpdrive/acpdrive/integration/realagents/internal/sandbox"
 	"github.com/acpdrive/acpdrive/internal/testing/schematest"
+	"github.com/acpdrive/acpdrive/internal/testing/transcripttest"
 )
 
 // patience bounds every wait. Only a failing test waits that long; on a busy
@@ -132,7 +133,7 @@ func replyText(update acp.Update) string {
 
 func frames(t *testing.T, record string) []schematest.Frame {
 	t.Helper()
-	all, err := schematest.ReadTranscript(record)
+	all, err := transcripttest.Frames(record)
 	check(t, err)
 	if len(all) == 0 {
 		t.Fatalf("%s holds no frames", record)
