@@ -7,13 +7,7 @@ import "fmt"
 // lists the feature in its Needs, and a keeper that lacks it starts nothing.
 type keeperFeature string
 
-const (
-	featureConfine keeperFeature = "confinement"
-	featureLabel   keeperFeature = "labels"
-	// The host enforces limits. The keeper's part is the kernel's count of what
-	// the tree used, without which the report holds only what a sample saw.
-	featureLimits keeperFeature = "limits"
-)
+const featureConfine keeperFeature = "confinement"
 
 // A keeperLacksError is a keeper's refusal of a job that needs a feature.
 type keeperLacksError struct {

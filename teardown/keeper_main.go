@@ -15,6 +15,13 @@ import (
 	"github.com/acpdrive/acpdrive/teardown/internal/proc"
 )
 
+const (
+	featureLabel keeperFeature = "labels"
+	// The host enforces limits. The keeper's part is the kernel's count of what
+	// the tree used, without which the report holds only what a sample saw.
+	featureLimits keeperFeature = "limits"
+)
+
 // keeperFeatures are those that this release's keeper has.
 var keeperFeatures = []keeperFeature{featureConfine, featureLabel, featureLimits}
 
