@@ -221,13 +221,13 @@ func TestToolTimeoutBoundsAHostedCommand(t *testing.T) {
 
 func TestMCPCommandIsSentAsAnAbsolutePath(t *testing.T) {
 	stub := stubtest.New(t, stubagent.Scenario{})
-	server := &acp.MCPServerStdio{Name: "m", Command: "go"}
+	server := &acp.MCPServerStdio{Name: "m", Command: "sh"}
 	openSession(t, stub.Start(nil), driver.SessionConfig{MCPServers: []acp.MCPServer{server}})
 	var sent acp.NewSessionRequest
 	if err := acp.Unmarshal(stub.Await(acp.MethodSessionNew).Params, &sent); err != nil {
 		t.Fatal(err)
 	}
-	if got := sent.MCPServers[0].(*acp.MCPServerStdio).Command; !filepath.IsAbs(got) || server.Command != "go" {
+	if got := sent.MCPServers[0].(*acp.MCPServerStdio).Command; !filepath.IsAbs(got) || server.Command != "sh" {
 		t.Errorf("sent %q, and the caller's became %q", got, server.Command)
 	}
 }
