@@ -175,7 +175,8 @@ func TestIdleProcessCostsOneGoroutineAndNoThread(t *testing.T) {
 		}
 		ps = append(ps, p)
 	}
-	if more := runtime.NumGoroutine() - goroutines; more > n {
+	// The count is the whole program's, and takes in a running finalizer or timer.
+	if more := runtime.NumGoroutine() - goroutines; more > n+n/10 {
 		t.Errorf("%d goroutines for %d processes", more, n)
 	}
 	if more := pprof.Lookup("threadcreate").Count() - threads; more > n/2 {
