@@ -106,7 +106,8 @@ func TestProcessesHideCredentialsAndCanBeEnded(t *testing.T) {
 	defer agent.Close()
 	session, err := agent.NewSession(t.Context(), driver.SessionConfig{Dir: t.TempDir()})
 	hostedMust(t, err)
-	turn, err := session.Prompt(t.Context(), driver.Text("mkfifo never; cat never; : "+secret))
+	// Neither process may end before it has had its own TERM, whichever is first.
+	turn, err := session.Prompt(t.Context(), driver.Text("trap exit TERM; mkfifo never; cat never; read _ <never; : "+secret))
 	hostedMust(t, err)
 
 	var processes []teardown.Member
