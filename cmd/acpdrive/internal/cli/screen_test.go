@@ -126,6 +126,11 @@ func (s *screen) apply(r rune, sequence string) {
 func (s *screen) narrow(width int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for s.column == 0 { // a drawing ends with a return and then a move
+		s.mu.Unlock()
+		<-s.changed
+		s.mu.Lock()
+	}
 	var rows [][]rune
 	cursorRow := s.row
 	for i, row := range s.rows {

@@ -88,7 +88,7 @@ func TestAnMCPSecretIsHiddenWhileItsToolRunsAndWhereItsOutputIsCut(t *testing.T)
 	s := onScreen(c, nil)
 	s.see(`▸ use \[redacted\]\n`)
 	agent.Release("tool")
-	s.see(`\(failed\)\s+bad \[redacted\]\n`)
+	s.see(`\(failed\)\s+bad \[redacted\](\n|\z)`)
 	s.see(`refused: ask \[redacted\]`)
 	s.wantExit(0)
 }
