@@ -9,10 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/acpdrive/acpdrive/acp"
 	"github.com/acpdrive/acpdrive/driver"
@@ -390,7 +392,12 @@ func TestAnIdleSessionHoldsNoDescriptor(t *testing.T) {
 	r.run(acp.CreateTerminalRequest{Command: "true"})
 	_, err = r.create(acp.CreateTerminalRequest{Command: "./absent", Args: []string{"x"}})
 	hostedRefused(t, err, acp.CodeInternal, "absent")
-	if after := count(); after > before {
-		t.Errorf("descriptors went from %d to %d", before, after)
+	// A sample of the tree, or a terminal that is closing, holds one for a moment.
+	// A collection would close one that has leaked.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	for limit := time.Now().Add(3 * time.Second); count() > before; runtime.Gosched() {
+		if time.Now().After(limit) {
+			t.Fatalf("descriptors went from %d to %d", before, count())
+		}
 	}
 }
